@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from pyspark.sql import DataFrame, SparkSession
 
 from corate import pipeline
+from corate.engine.spark.session import ship_package
 from corate.errors import InputError
 from corate.input import sources_from_frames
 from corate.progress import Progress
 from corate.settings import load_settings, override
-from corate.spark.session import ship_package
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from corate import pipeline
+from corate.engine.spark.files import job_folder
 from corate.export import Target, export
 from corate.input import Paths, read_sources
 from corate.input.scan import BAD_ROWS
@@ -15,12 +16,11 @@ from corate.runs.attempt import Attempt
 from corate.runs.checks import check
 from corate.runs.draft import drafted
 from corate.runs.figures import write_tables
-from corate.runs.folder import Folder
-from corate.runs.hadoop import job_folder
 from corate.runs.inputs import describe_inputs, reason_to_skip, require_fresh
 from corate.runs.manifest import count_rows, describe_origin, summary
 from corate.settings import Settings
 from corate.spark.tables import Table
+from corate.storage.folder import Folder
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
@@ -72,11 +72,11 @@ def _compute_and_publish(
     with drafted(folder) as draft:
         with progress.stage("read"):
             sources = read_sources(sc, job.paths, job.settings)
-        _check_age(job, folder, origin, sources.log.rows_read)
+        _check_age(job, folder, origin, sources.interactions.rows_read)
         result = pipeline.run(sources, job.settings, progress)
         tables = dict(result.tables)
-        if sources.log.bad_rows is not None:
-            tables["bad_rows"] = Table(sources.log.bad_rows, BAD_ROWS)
+        if sources.interactions.bad_rows is not None:
+            tables["bad_rows"] = Table(sources.interactions.bad_rows, BAD_ROWS)
         try:
             with progress.stage("write"):
                 rows, lists = write_tables(tables, draft.url)
@@ -84,7 +84,7 @@ def _compute_and_publish(
             result.release()
             sources.release()
         manifest = origin | {
-            "rows": count_rows(sources.log, result.facts),
+            "rows": count_rows(sources.interactions, result.facts),
             "facts": result.facts,
             "tables": rows,
             "lists": lists,

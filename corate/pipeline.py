@@ -61,11 +61,11 @@ def run(sources: Sources, settings: Settings, progress: Progress) -> Result:
 
 def fit(sources: Sources, settings: Settings, progress: Progress) -> Model:
     _check(sources, settings)
-    cache = Cache(sources.log.chunks.context)
+    cache = Cache(sources.interactions.chunks.context)
     with progress.stage("pivot"):
         matrix = pivot(sources, settings, cache)
         matrix = replace(matrix, baseline=fit_baseline(matrix, settings.prediction))
-    facts = facts_of(matrix, settings) | {"columns": sources.log.columns}
+    facts = facts_of(matrix, settings) | {"columns": sources.interactions.columns}
     progress.say(describe_plan(facts, settings))
 
     rows: dict[AxisName, RDD[Any]] = {"user": matrix.blocks}
@@ -120,7 +120,7 @@ def apply(model: Model, settings: Settings, progress: Progress) -> Result:
 
 
 def _check(sources: Sources, settings: Settings) -> None:
-    if settings.recommend.rank_by == "rating" and sources.log.feedback != "ratings":
+    if settings.recommend.rank_by == "rating" and sources.interactions.feedback != "ratings":
         raise InputError(
             "recommend.rank_by is rating, but the input has no ratings. "
             "Set recommend.rank_by=affinity, or name the rating column with input.rating."

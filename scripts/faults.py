@@ -63,7 +63,7 @@ class Moments:
 
 def serve() -> None:
     """Run the nightly job for each order on standard input, in one Spark application."""
-    from corate.spark.session import started
+    from corate.engine.spark.session import started
 
     with started() as sc:
         for line in sys.stdin:

@@ -17,10 +17,36 @@ os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PAT
 
 @pytest.fixture(scope="session")
 def sc():
-    from corate.spark.session import started
+    from corate.engine.spark.session import started
 
     with started() as context:
         yield context
+
+
+@pytest.fixture(scope="session")
+def local():
+    from corate.engine import LocalEngine
+
+    return LocalEngine(2)
+
+
+@pytest.fixture(scope="session")
+def spark(sc):
+    from corate.engine.spark.blocks import SparkEngine
+
+    return SparkEngine(sc)
+
+
+@pytest.fixture(scope="session", params=["local", pytest.param("spark", marks=pytest.mark.spark)])
+def engine(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "sc" in item.fixturenames:
+            item.add_marker(pytest.mark.spark)
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,8 @@
 import pyarrow as pa
 
 from corate import pipeline
+from corate.data.interactions import Interactions
 from corate.input import Paths, Sources, read_sources
-from corate.log import Log
 from corate.progress import Progress
 from corate.settings import load_settings, override
 
@@ -34,7 +34,7 @@ def sources_of(sc, rows, chunks=1, pairs=None, feedback="ratings"):
         numbers = [pa.array(column, pa.float64()) for column in (values, times)]
         return pa.table([*ids, *numbers], ["user", "item", "value", "time"])
 
-    log = Log(
+    log = Interactions(
         sc.parallelize([chunk(rows[i::chunks]) for i in range(chunks)], chunks), feedback, True
     )
     if pairs is not None:

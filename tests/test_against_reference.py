@@ -3,13 +3,13 @@
 import random
 
 import pytest
+from corate.spark.cache import Cache
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from corate import pipeline
 from corate.core.measures import MEASURES
 from corate.progress import Progress
-from corate.spark.cache import Cache
 from corate.stages.neighbours import in_full_blocks
 from tests import reference
 from tests.driving import settings_of, sources_of, tables_of

@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 import corate
+from corate.engine.spark.session import sql
 from corate.errors import InputError
-from corate.spark.session import sql
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 def printed(tmp_path, master, code):
     script = tmp_path / "script.py"
-    script.write_text(f"from corate.spark.session import *\nwith started() as sc:{code}")
+    script.write_text(f"from corate.engine.spark.session import *\nwith started() as sc:{code}")
     environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
     command = ["spark-submit", "--master", master, script]
     return subprocess.check_output(command, env=environment, text=True).split()
@@ -19,7 +19,7 @@ def printed(tmp_path, master, code):
 
 def test_the_optimising_compiler_is_off_until_sql_is_used(tmp_path):
     code = """
-    from corate.spark.compiler import diagnose
+    from corate.engine.spark.compiler import diagnose
     print("Exclude:true" in diagnose(sc._gateway, "compilerDirectivesPrint"))
     sql(sc)
     print("Exclude:true" in diagnose(sc._gateway, "compilerDirectivesPrint"))

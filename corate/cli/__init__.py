@@ -47,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def submit(command: str) -> None:
     """Run one command with this process's flags, as the script given to spark-submit."""
-    from corate.spark.session import SubmitterErrors, submitted
+    from corate.engine.spark.session import SubmitterErrors, submitted
 
     if submitted():
         sys.stderr = SubmitterErrors()

@@ -15,11 +15,11 @@ def evaluation_command(description: str, tuning: bool) -> Callable[..., None]:
         assignments: Set = None,
         verbose: Verbose = False,
     ) -> None:
+        from corate.engine.spark.session import started
         from corate.evaluation import job
         from corate.input import Paths
         from corate.progress import Progress
         from corate.settings import load_settings
-        from corate.spark.session import started
 
         settings = load_settings(config, assignments or ())
         with started(verbose) as sc:

@@ -16,7 +16,8 @@ Pairs = Annotated[
     str | None, Option(metavar="PATH", help="(user, item) pairs whose rating is wanted.")
 ]
 Config = Annotated[
-    str | None, Option(metavar="FILE", help="A TOML file of settings, or a preset's name.")
+    list[str] | None,
+    Option(metavar="FILE", help="A TOML file of settings, or a preset's name. Later ones win."),
 ]
 Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. May be repeated.")

@@ -34,11 +34,11 @@ def job_command(preset: str | None, description: str) -> Callable[..., None]:
         verbose: Verbose = False,
     ) -> None:
         from corate import job
+        from corate.engine.spark.session import started
         from corate.export import choose_target
         from corate.input import Paths
         from corate.progress import Progress
         from corate.settings import load_settings, preset_path
-        from corate.spark.session import started
 
         base = load_settings(preset_path(preset)) if preset else None
         settings = load_settings(config, assignments or (), base)

@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corate.content.columns import split_cells
 from corate.content.fields import ANY_SEPARATOR
+from corate.content.indices import split_cells
+from corate.core.csr import Pattern
 from corate.core.packing import INDEX, Array
-from corate.core.rows import Sparse
 
 
 @dataclass(frozen=True)
 class Categories:
     names: pa.Array  # as the first item of each spells it
-    of_items: Sparse
+    of_items: Pattern
 
     @staticmethod
     def of(cells: pa.Array, separators: str) -> Categories:
@@ -26,7 +26,7 @@ class Categories:
         keys = _keys(values)
         distinct = keys.unique().sort()
         numbers = pc.index_in(keys, distinct).to_numpy()
-        of_items = Sparse.from_pairs(np.arange(len(cells), dtype=INDEX), items, numbers)
+        of_items = Pattern.from_pairs(np.arange(len(cells), dtype=INDEX), items, numbers)
         return Categories(values.take(pc.index_in(distinct, keys)), of_items)
 
     def named_in(self, cells: pa.Array) -> tuple[Array, Array]:

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corate.core.packing import Array
+from corate.data.cells import CURRENCY
 from corate.errors import InputError
-from corate.input.cells import CURRENCY
 
 if TYPE_CHECKING:
     from corate.input import Catalogue

@@ -10,11 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corate.content.categories import Categories
-from corate.content.columns import split_cells, stated, without_currency
+from corate.content.indices import split_cells, stated, without_currency
 from corate.core.packing import INDEX, Array, Packed
-from corate.errors import InputError
-from corate.input.cells import NUMBER, as_numbers
-from corate.input.problems import shown
+from corate.data.cells import NUMBER, as_numbers
+from corate.errors import InputError, shown
 from corate.stages.matrix import numbers_of
 
 if TYPE_CHECKING:
@@ -57,7 +56,7 @@ def dimensions(field: Field, count: int) -> pa.Array:
 def category_features(items: Catalogue, field: Field, cells: pa.Array) -> Features:
     categories = Categories.of(cells, field.separators)
     rows = categories.of_items
-    entries = Entries.of(rows.per_entry(rows.ids), rows.columns, np.ones(rows.size))
+    entries = Entries.of(rows.per_entry(rows.ids), rows.indices, np.ones(rows.size))
     return Features(
         labelled(field, categories.names), items.table.context.parallelize([entries], 1)
     )

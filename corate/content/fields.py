@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corate.content.columns import column_named, split_cells, stated, without_currency
-from corate.input.cells import NUMBER
+from corate.data.cells import NUMBER
 
 if TYPE_CHECKING:
     from corate.input import Catalogue

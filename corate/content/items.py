@@ -14,8 +14,8 @@ from corate.content.columns import by_number
 from corate.content.features import Entries, Features
 from corate.content.fields import Field, fields_of
 from corate.content.text import text_features
+from corate.core.csr import CSR, encode, indptr_in, pair_keys
 from corate.core.packing import INDEX, Array
-from corate.core.rows import Rows, encode, pair_keys, starts_in
 from corate.errors import InputError
 from corate.spark.grid import meet, summed
 from corate.stages.blocks import block_size, co_ratings, cut, route
@@ -41,7 +41,7 @@ class Vocabulary:
 
 @dataclass(frozen=True)
 class ItemProfiles:
-    blocks: RDD[Rows]  # a row for each item of a range
+    blocks: RDD[CSR]  # a row for each item of a range
     lengths: Array
     vocabulary: Broadcast[Vocabulary]
     names: Broadcast[pa.Array]
@@ -74,7 +74,7 @@ def item_profiles(
     cuts = cut(room, co_ratings(counts), most, cache.sc.defaultParallelism)
     weights = np.array([field.weight for field in used])
 
-    def pack(met: tuple[Any, ...]) -> Rows:
+    def pack(met: tuple[Any, ...]) -> CSR:
         return profiles_of(
             np.arange(*cuts[met[0] : met[0] + 2], dtype=INDEX), met[1], firsts, weights
         )
@@ -92,7 +92,7 @@ def item_profiles(
     return ItemProfiles(cache.compute(blocks), lengths, *shared, cache.share(labels), used)
 
 
-def profiles_of(ids: Array, parts: list[Entries], firsts: Array, weights: Array) -> Rows:
+def profiles_of(ids: Array, parts: list[Entries], firsts: Array, weights: Array) -> CSR:
     """Column c has the features from `firsts[c]` on, and the squared length `weights[c]`."""
     parts = [Entries.of(np.empty(0), np.empty(0), np.empty(0)), *parts]
     arrays = zip(*((part.items, part.features, part.values) for part in parts), strict=True)
@@ -103,7 +103,7 @@ def profiles_of(ids: Array, parts: list[Entries], firsts: Array, weights: Array)
     fields = np.searchsorted(firsts, columns, "right") - 1
     rows = (items - ids[0]).astype(np.int64)
     values = _unit(values, rows * len(weights) + fields) * np.sqrt(weights)[fields]
-    return Rows(ids, starts_in(ids, items), columns, *encode(_unit(values, rows)))
+    return CSR(ids, indptr_in(ids, items), columns, *encode(_unit(values, rows)))
 
 
 def _unit(values: Array, groups: Array) -> Array:

@@ -5,9 +5,9 @@ import numpy as np
 from corate.core.compiled import kernel
 from corate.core.measures import settle
 from corate.core.packing import INDEX, Array
-from corate.core.votes import REASONS
+from corate.core.scores import REASONS
 
-Csr = tuple[Array, Array, Array]  # starts, columns, values
+Csr = tuple[Array, Array, Array]  # indptr, columns, values
 
 
 @kernel
@@ -18,16 +18,16 @@ def sum_profiles(
 
     Features that are not `shared` by two items match nothing new, so they are left out first.
     """
-    user_starts, rows, preferences = rated
-    item_starts, item_features, item_values = items
-    starts = np.zeros(len(user_starts), INDEX)
+    user_indptr, rows, preferences = rated
+    item_indptr, item_features, item_values = items
+    indptr = np.zeros(len(user_indptr), INDEX)
     features, values = np.empty(room, INDEX), np.empty(room)
     sums, met_by = np.zeros(len(rarity)), np.full(len(rarity), -1, np.int64)
     touched, size, dropped = np.empty(len(rarity), INDEX), 0, 0
-    for user in range(len(user_starts) - 1):
+    for user in range(len(user_indptr) - 1):
         met = 0
-        for entry in range(user_starts[user], user_starts[user + 1]):
-            for at in range(item_starts[rows[entry]], item_starts[rows[entry] + 1]):
+        for entry in range(user_indptr[user], user_indptr[user + 1]):
+            for at in range(item_indptr[rows[entry]], item_indptr[rows[entry] + 1]):
                 feature = item_features[at]
                 if met_by[feature] != user:
                     met_by[feature], sums[feature], touched[met] = user, 0.0, feature
@@ -53,8 +53,8 @@ def sum_profiles(
                 size += 1
         for at in range(first, size):
             values[at] /= np.sqrt(squares)
-        starts[user + 1] = size
-    return starts, features[:size], values[:size], dropped
+        indptr[user + 1] = size
+    return indptr, features[:size], values[:size], dropped
 
 
 @kernel
@@ -63,20 +63,20 @@ def take_apart(
 ) -> tuple[Array, Array, Array]:
     """For pairs of unit rows, in the order of their users: the cosine, and the attributes with
     its largest terms, and those terms."""
-    user_starts, user_features, user_values = users
-    item_starts, item_features, item_values = items
+    user_indptr, user_features, user_values = users
+    item_indptr, item_features, item_values = items
     cosines = np.zeros(len(user_rows))
     named, terms = np.zeros((len(cosines), REASONS), INDEX), np.zeros((len(cosines), REASONS))
     own, held = np.zeros(len(attribute)), 0
     for pair in range(len(cosines)):
         if pair == 0 or user_rows[pair] != held:
-            for at in range(user_starts[held], user_starts[held + 1]):
+            for at in range(user_indptr[held], user_indptr[held + 1]):
                 own[user_features[at]] = 0.0
             held = user_rows[pair]
-            for at in range(user_starts[held], user_starts[held + 1]):
+            for at in range(user_indptr[held], user_indptr[held + 1]):
                 own[user_features[at]] = user_values[at]
-        term, end = 0.0, np.int64(item_starts[item_rows[pair] + 1])
-        for at in range(np.int64(item_starts[item_rows[pair]]), end):
+        term, end = 0.0, np.int64(item_indptr[item_rows[pair] + 1])
+        for at in range(np.int64(item_indptr[item_rows[pair]]), end):
             name = attribute[item_features[at]]
             term += own[item_features[at]] * item_values[at]
             if term == 0 or (at + 1 < end and attribute[item_features[at + 1]] == name):

@@ -9,10 +9,10 @@ import numpy as np
 
 from corate.content import kernels
 from corate.content.items import Vocabulary
+from corate.core.csr import CSR, Pattern, pair_keys, ranks_within, split_keys
 from corate.core.measures import MEASURES
 from corate.core.neighbours import Neighbours
 from corate.core.packing import INDEX, Array
-from corate.core.rows import Rows, Sparse, pair_keys, ranks_within, split_keys
 from corate.core.topk import Search, top_k
 
 
@@ -35,15 +35,15 @@ class Matches:
 
 
 def user_profiles(
-    preferences: Rows, items: Iterable[Rows], vocabulary: Vocabulary, most: int
-) -> tuple[Rows, int]:
+    preferences: CSR, items: Iterable[CSR], vocabulary: Vocabulary, most: int
+) -> tuple[CSR, int]:
     """Σ preference × item profile, with rare features stressed; and how many the cap left out."""
-    rated = np.unique(preferences.columns)
-    own = Rows.stacked([block.only(np.isin(block.ids, rated)) for block in items])
-    rows = own.positions(preferences.columns)
+    rated = np.unique(preferences.indices)
+    own = CSR.stacked([block.only(np.isin(block.ids, rated)) for block in items])
+    rows = own.positions(preferences.indices)
     room = np.minimum(preferences.row_sums(own.lengths[rows]), most).sum()
-    starts, features, values, dropped = kernels.sum_profiles(
-        (preferences.starts, rows, preferences.values),
+    indptr, features, values, dropped = kernels.sum_profiles(
+        (preferences.indptr, rows, preferences.values),
         _csr(own),
         vocabulary.rarity,
         vocabulary.counts > 1,
@@ -51,19 +51,19 @@ def user_profiles(
         int(room),
     )
     codes = np.arange(len(values), dtype=INDEX)
-    return Rows(preferences.ids, starts, features, codes, values), dropped
+    return CSR(preferences.ids, indptr, features, codes, values), dropped
 
 
 def similar_items(
-    queries: Rows, items: Iterable[Rows], counts: Array, k: int, size: int
+    queries: CSR, items: Iterable[CSR], counts: Array, k: int, size: int
 ) -> Neighbours:
     return top_k(queries, items, Search(MEASURES["cosine"], k, counts, size))
 
 
 def matches(
-    profiles: Rows,
-    seen: Sparse,
-    items: Iterable[Rows],
+    profiles: CSR,
+    seen: Pattern,
+    items: Iterable[CSR],
     vocabulary: Vocabulary,
     lean: Array,
     depth: int,
@@ -78,7 +78,7 @@ def matches(
         offered = block.only((lean[block.ids] > 0) & (block.lengths > 0))
         best = top_k(profiles, [_lengthened(offered, lean, len(vocabulary.counts))], search, seen)
         here = (asked_items >= block.ids[0]) & (asked_items <= block.ids[-1])
-        keys = np.union1d(pair_keys(best.per_entry(best.ids), best.columns), asked[here])
+        keys = np.union1d(pair_keys(best.per_entry(best.ids), best.indices), asked[here])
         user, item = split_keys(keys)
         rows = profiles.positions(user), block.positions(item)
         parts = kernels.take_apart(users, _csr(block), *rows, vocabulary.attribute)
@@ -93,16 +93,16 @@ def _leading(found: Matches, lean: Array, depth: int, asked: Array) -> Matches:
     return found.take(order[(ranks_within(found.user[order]) <= depth) | wanted[order]])
 
 
-def _lengthened(items: Rows, lean: Array, spare_feature: int) -> Rows:
+def _lengthened(items: CSR, lean: Array, spare_feature: int) -> CSR:
     """Add a feature that nobody has, so that a unit row's cosines shrink by its lean."""
-    padding, ends = np.sqrt(lean[items.ids] ** -2.0 - 1), items.starts[1:].astype(np.int64)
+    padding, ends = np.sqrt(lean[items.ids] ** -2.0 - 1), items.indptr[1:].astype(np.int64)
     if not padding.any():
         return items
-    starts = items.starts + np.arange(len(items.starts), dtype=INDEX)
-    columns = np.insert(items.columns, ends, spare_feature)
+    indptr = items.indptr + np.arange(len(items.indptr), dtype=INDEX)
+    columns = np.insert(items.indices, ends, spare_feature)
     values = np.insert(items.values, ends, padding)
-    return Rows(items.ids, starts, columns, np.arange(len(values), dtype=INDEX), values)
+    return CSR(items.ids, indptr, columns, np.arange(len(values), dtype=INDEX), values)
 
 
-def _csr(rows: Rows) -> kernels.Csr:
-    return rows.starts, rows.columns, rows.values
+def _csr(rows: CSR) -> kernels.Csr:
+    return rows.indptr, rows.indices, rows.values

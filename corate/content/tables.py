@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from corate.content.matching import similar_items
+from corate.core.csr import CSR
 from corate.core.neighbours import Neighbours
-from corate.core.rows import Rows
 from corate.spark.grid import against_all
 from corate.spark.tables import Table, id_column
 from corate.stages.tables import in_parts, neighbour_table
@@ -22,14 +22,14 @@ if TYPE_CHECKING:
 
 
 def profile_table(
-    profiles: RDD[Rows], matrix: Matrix, axis: AxisName, names: Broadcast[pa.Array]
+    profiles: RDD[CSR], matrix: Matrix, axis: AxisName, names: Broadcast[pa.Array]
 ) -> Table:
     ids = matrix.axes(axis)[0].ids
     schema = pa.schema({axis: pa.string(), "feature": pa.string(), "weight": pa.float64()})
 
-    def spell(part: Rows) -> pa.Table:
+    def spell(part: CSR) -> pa.Table:
         owners = id_column(ids.value, part.per_entry(part.ids))
-        return pa.table([owners, names.value.take(part.columns), part.values], schema.names)
+        return pa.table([owners, names.value.take(part.indices), part.values], schema.names)
 
     return Table(profiles.flatMap(in_parts).map(spell), schema)
 
@@ -37,7 +37,7 @@ def profile_table(
 def similar_item_table(items: ItemProfiles, matrix: Matrix, k: int) -> Table:
     vocabulary, size = items.vocabulary, len(matrix.items)
 
-    def nearest(queries: Rows, blocks: Iterator[Rows]) -> Neighbours:
+    def nearest(queries: CSR, blocks: Iterator[CSR]) -> Neighbours:
         return similar_items(queries, blocks, vocabulary.value.counts, k, size)
 
     return neighbour_table(against_all(items.blocks, items.blocks, nearest), matrix, "item")

@@ -38,8 +38,8 @@ def words_of(cells: pa.Array) -> pa.Array:
     spaced = pa.array([_segmented(text) for text in texts.to_pylist()], pa.string())
     pieces = pc.split_pattern_regex(spaced, r"[^\pL\pM\pN]+")
     is_word = pc.not_equal(pieces.values, "")
-    starts = np.r_[0, np.cumsum(is_word)][pieces.offsets].astype(np.int32)
-    return pa.ListArray.from_arrays(starts, pieces.values.filter(is_word))
+    indptr = np.r_[0, np.cumsum(is_word)][pieces.offsets].astype(np.int32)
+    return pa.ListArray.from_arrays(indptr, pieces.values.filter(is_word))
 
 
 def _segmented(text: str) -> str:

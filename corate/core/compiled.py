@@ -3,10 +3,10 @@
 import hashlib
 import inspect
 import os
+import re
 from collections.abc import Callable
 from functools import cache
 from importlib import resources
-from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -19,6 +19,7 @@ from numba.extending import register_jitable
 from corate.core import formulas, measures
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_IMPORT = re.compile(rb"^from corate\.core\.(\w+) import", re.MULTILINE)
 _config: Any = numba.config  # its attributes are made at run time
 # For indices in kernels. numba tests a signed one for being negative, at every use.
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
@@ -30,7 +31,7 @@ def kernel(function: Function) -> Function:
     usual = _config.CACHE_LOCATOR_CLASSES
     _config.CACHE_LOCATOR_CLASSES = f"{__name__}.{SourceHashLocator.__name__}"
     try:
-        return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
     finally:
         _config.CACHE_LOCATOR_CLASSES = usual
 
@@ -63,7 +64,7 @@ class SourceHashLocator(caching._CacheLocator):
         return cls(function, path)
 
     def get_cache_path(self) -> str:
-        return str(_cache_folder() / _source_hash(Path(self._py_file).parent.name))
+        return str(_cache_folder() / _source_hash(Path(self._py_file).stem))
 
     def get_source_stamp(self) -> str:
         return numba.__version__
@@ -81,9 +82,8 @@ def _cache_folder() -> Path:
 
 
 @cache
-def _source_hash(package: str) -> str:
-    root = resources.files("corate")
-    folders: list[Traversable] = [root / name for name in sorted({"core", package})]
-    files = [file for folder in folders if folder.is_dir() for file in folder.iterdir()]
-    sources = sorted(file.read_bytes() for file in files if file.name.endswith(".py"))
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:16]
+def _source_hash(module: str) -> str:
+    """Of a module of this package, and all those that it imports from."""
+    source = (resources.files("corate.core") / f"{module}.py").read_bytes()
+    imported = (_source_hash(name.decode()).encode() for name in _IMPORT.findall(source))
+    return hashlib.sha256(source + b"".join(imported)).hexdigest()[:16]

@@ -74,18 +74,18 @@ def by_exact_results(heaps: Array, k: int) -> Array:
 
 @kernel
 def drain(heaps: Array) -> tuple[Array, Array, Array, Array]:
-    """Empty the heaps into rows, best first: starts, candidates, ticks and overlaps."""
+    """Empty the heaps into rows, best first: indptr, candidates, ticks and overlaps."""
     count, depth, _ = heaps.shape
-    starts = np.zeros(count + 1, INDEX)
+    indptr = np.zeros(count + 1, INDEX)
     candidates, ticks = np.empty(count * depth, INDEX), np.empty(count * depth, INDEX)
     overlaps = np.empty(count * depth, INDEX)
     for query in range(count):
-        starts[query + 1] = starts[query]
+        indptr[query + 1] = indptr[query]
         for last in range(depth - 1, -1, -1):
-            key, result, at = heaps[query, 0, 0], heaps[query, 0, 1], starts[query] + last
+            key, result, at = heaps[query, 0, 0], heaps[query, 0, 1], indptr[query] + last
             if key:
                 candidates[at], ticks[at], overlaps[at] = ~key, key >> 32, result
-                starts[query + 1] += 1
+                indptr[query + 1] += 1
             _replace_least(heaps, query, heaps[query, last, 0], heaps[query, last, 1], last)
-    size = starts[count]
-    return starts, candidates[:size], ticks[:size], overlaps[:size]
+    size = indptr[count]
+    return indptr, candidates[:size], ticks[:size], overlaps[:size]

@@ -15,7 +15,7 @@ PREFERENCE, TALLY, RATING = range(3)  # the columns of `Scoring.levels`
 LIKE = 1 << 20  # a tally counts neighbours, and this much more for each who liked the item
 
 
-class Rules(NamedTuple):
+class ScoreOptions(NamedTuple):
     """`Scoring` as kernels take it."""
 
     by_rating: bool
@@ -57,9 +57,9 @@ class Scoring:
         liked = preference >= LIKED if isinstance(self.scale, RatingScale) else preference > 0
         return np.column_stack([preference, 1.0 + LIKE * liked, rating])
 
-    def rules(self) -> Rules:
+    def options(self) -> ScoreOptions:
         scale, biased = self.scale, self.formula == "baseline"
-        return Rules(
+        return ScoreOptions(
             self.by_rating,
             scale.resolution if self.by_rating and isinstance(scale, RatingScale) else RESOLUTION,
             biased,
@@ -80,24 +80,24 @@ class Scoring:
 
 
 @inlined
-def predict(rules: Rules, user: int, item: int, total: float, weight: float) -> float:
-    baseline = rules.mean + rules.user_bias[user] + rules.item_bias[item]
-    return predicted_rating(total, weight, baseline, rules.damping, rules.low, rules.high)
+def predict(options: ScoreOptions, user: int, item: int, total: float, weight: float) -> float:
+    baseline = options.mean + options.user_bias[user] + options.item_bias[item]
+    return predicted_rating(total, weight, baseline, options.damping, options.low, options.high)
 
 
 @inlined
-def floor_of(best: Best, rules: Rules, row: int) -> float:
+def floor_of(best: Best, options: ScoreOptions, row: int) -> float:
     """A score at or below this cannot enter the row."""
-    floor = best.scores[row, -1] - 2 / rules.resolution
-    return floor if rules.by_rating else max(floor, 0.0)
+    floor = best.scores[row, -1] - 2 / options.resolution
+    return floor if options.by_rating else max(floor, 0.0)
 
 
 @inlined
-def nominate(best: Best, rules: Rules, row: int, item: int, score: float) -> None:
+def nominate(best: Best, options: ScoreOptions, row: int, item: int, score: float) -> None:
     """`score` is a predicted rating, or an affinity before its boost."""
-    boost = rules.boost[item] if rules.boosts_differ else rules.most_boost
-    score = settle(score if rules.by_rating else score * boost, rules.resolution)
-    if boost <= 0 or not (score > 0 or rules.by_rating):
+    boost = options.boost[item] if options.boosts_differ else options.most_boost
+    score = settle(score if options.by_rating else score * boost, options.resolution)
+    if boost <= 0 or not (score > 0 or options.by_rating):
         return
     scores, items = best
     depth = place = scores.shape[1]

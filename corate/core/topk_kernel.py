@@ -21,7 +21,7 @@ class Side(NamedTuple):
     ids: Array
     norms: Array
     counts: Array
-    starts: Array
+    indptr: Array
     indices: Array
     values: Array
 
@@ -32,16 +32,16 @@ class Tile(NamedTuple):
     first_id: int
     norms: Array
     counts: Array
-    starts: Array
+    indptr: Array
     positions: Array
     codes: Array
     levels: Array
 
 
-class Rules(NamedTuple):
+class MeasureOptions(NamedTuple):
     shrinkage: float
     min_overlap: float
-    columns: float
+    column_count: float
 
 
 @cache
@@ -52,9 +52,9 @@ def compile_for(finish: Callable[[Pair, float], float], lanes: int) -> tuple[Any
     def scan(
         queries: Side,
         tile: Tile,
-        excluded_starts: Array,
+        excluded_indptr: Array,
         excluded: Array,
-        rules: Rules,
+        options: MeasureOptions,
         sums: Array,
         heaps: Array,
     ) -> None:
@@ -63,9 +63,9 @@ def compile_for(finish: Callable[[Pair, float], float], lanes: int) -> tuple[Any
         A query that meets many of them sums by position. One that meets few gives each the next
         free slot, so that its sums stay in the cache however large the tile is.
         """
-        first_id, norms, counts, starts, positions, codes, levels = tile
-        _, query_norms, query_counts, query_starts, query_columns, query_values = queries
-        size, last_entry = len(norms), len(query_columns) - 1
+        first_id, norms, counts, indptr, positions, codes, levels = tile
+        _, query_norms, query_counts, query_indptr, query_indices, query_values = queries
+        size, last_entry = len(norms), len(query_indices) - 1
         touched, finished = np.empty(size, INDEX), np.empty(_GROUP)
         slots, base = np.zeros(size, INDEX), 1  # a slot plus `base`; less is an earlier query's
 
@@ -76,14 +76,24 @@ def compile_for(finish: Callable[[Pair, float], float], lanes: int) -> tuple[Any
                 x, y = sums[at + INDEX(2)], sums[at + INDEX(3)]
                 xx, yy = sums[at + INDEX(4)], sums[at + INDEX(5)]
             pair = Pair(
-                n, xy, x, y, xx, yy, norm, norms[position], count, counts[position], rules.columns
+                n,
+                xy,
+                x,
+                y,
+                xx,
+                yy,
+                norm,
+                norms[position],
+                count,
+                counts[position],
+                options.column_count,
             )
-            value = finish(pair, rules.shrinkage)
-            return value if n >= rules.min_overlap else 0.0
+            value = finish(pair, options.shrinkage)
+            return value if n >= options.min_overlap else 0.0
 
         def look_ahead(entry: int, lines: int) -> None:
-            prefetch(starts, query_columns[min(entry + 16, last_entry)])
-            coming = starts[query_columns[min(entry + 4, last_entry)]]
+            prefetch(indptr, query_indices[min(entry + 16, last_entry)])
+            coming = indptr[query_indices[min(entry + 4, last_entry)]]
             for line in range(lines):
                 prefetch(positions, coming + 16 * line)
                 prefetch(codes, coming + 16 * line)
@@ -91,10 +101,10 @@ def compile_for(finish: Callable[[Pair, float], float], lanes: int) -> tuple[Any
         for query in range(len(heaps)):
             if not is_open(heaps, query, first_id):
                 continue
-            entries = range(query_starts[query], query_starts[query + 1])
+            entries = range(query_indptr[query], query_indptr[query + 1])
             work = 0
             for entry in entries:
-                work += starts[query_columns[entry] + 1] - starts[query_columns[entry]]
+                work += indptr[query_indices[entry] + 1] - indptr[query_indices[entry]]
                 if 4 * work > size:
                     break
             listed, met = 4 * work <= size, 0
@@ -102,8 +112,8 @@ def compile_for(finish: Callable[[Pair, float], float], lanes: int) -> tuple[Any
             if listed:
                 for entry in entries:
                     look_ahead(entry, 1)
-                    column, x = query_columns[entry], query_values[entry]
-                    for at in range(unsigned(starts[column]), unsigned(starts[column + 1])):
+                    column, x = query_indices[entry], query_values[entry]
+                    for at in range(unsigned(indptr[column]), unsigned(indptr[column + 1])):
                         position = positions[at]
                         slot = slots[position] - base
                         if slot < 0:
@@ -116,11 +126,11 @@ def compile_for(finish: Callable[[Pair, float], float], lanes: int) -> tuple[Any
                 met = size
                 for entry in entries:
                     look_ahead(entry, 3)
-                    column, x = query_columns[entry], query_values[entry]
-                    for at in range(unsigned(starts[column]), unsigned(starts[column + 1])):
+                    column, x = query_indices[entry], query_values[entry]
+                    for at in range(unsigned(indptr[column]), unsigned(indptr[column + 1])):
                         add_pair_terms(sums, positions[at], x, levels[codes[at]], lanes)
 
-            for entry in range(excluded_starts[query], excluded_starts[query + 1]):
+            for entry in range(excluded_indptr[query], excluded_indptr[query + 1]):
                 barred = excluded[entry] - first_id
                 if 0 <= barred < size:
                     barred = slots[barred] - base if listed else barred
@@ -154,15 +164,17 @@ def compile_for(finish: Callable[[Pair, float], float], lanes: int) -> tuple[Any
                 base = 1
 
     @kernel
-    def complete(queries: Side, block: Side, crowded: Array, rules: Rules, heaps: Array) -> None:
+    def complete(
+        queries: Side, block: Side, crowded: Array, options: MeasureOptions, heaps: Array
+    ) -> None:
         """Replace the partial results of this block's shortlisted candidates by exact ones."""
-        ids, norms, counts, starts, columns, values = block
+        ids, norms, counts, indptr, indices, values = block
         position_of = np.full(ids[-1] - ids[0] + 1, -1, np.int64)
         for position in range(len(ids)):
             position_of[ids[position] - ids[0]] = position
         own, has, sums = np.zeros(len(crowded)), np.zeros(len(crowded), np.bool_), np.zeros(8)
         for query in range(len(heaps)):
-            entries = range(queries.starts[query], queries.starts[query + 1])
+            entries = range(queries.indptr[query], queries.indptr[query + 1])
             partial = False
             for entry in entries:
                 column = queries.indices[entry]
@@ -174,15 +186,15 @@ def compile_for(finish: Callable[[Pair, float], float], lanes: int) -> tuple[Any
                     continue
                 position = position_of[candidate - ids[0]]
                 sums[:] = 0.0
-                for at in range(unsigned(starts[position]), unsigned(starts[position + 1])):
-                    if has[columns[at]]:
-                        add_pair_terms(sums, 0, own[columns[at]], values[at], lanes)
+                for at in range(unsigned(indptr[position]), unsigned(indptr[position + 1])):
+                    if has[indices[at]]:
+                        add_pair_terms(sums, 0, own[indices[at]], values[at], lanes)
                 pair = Pair(
                     *(sums[0], sums[1], sums[2], sums[3], sums[4], sums[5]),
                     *(queries.norms[query], norms[position]),
-                    *(queries.counts[query], counts[position], rules.columns),
+                    *(queries.counts[query], counts[position], options.column_count),
                 )
-                ticks = to_ticks(finish(pair, rules.shrinkage))
+                ticks = to_ticks(finish(pair, options.shrinkage))
                 heaps[query, place, 1] = (ticks << 32) + int(sums[0])
             for entry in entries:
                 has[queries.indices[entry]] = False

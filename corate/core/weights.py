@@ -3,17 +3,25 @@
 import numpy as np
 
 from corate.core.compiled import kernel, signed
-from corate.core.graded import GROUP, Graded, add_row, clear_row, clear_spares, dot_row, graded
-from corate.core.hubs import Hubs, find_hubs
+from corate.core.csr import CSR, fullest_first
+from corate.core.gram_cache import GramCache, gram_cache
+from corate.core.grouped import (
+    GROUP,
+    GroupedRows,
+    add_row,
+    clear_row,
+    clear_spares,
+    dot_row,
+    group_by_value,
+)
 from corate.core.neighbours import Neighbours
 from corate.core.packing import Array
 from corate.core.reshaping import square_sums
-from corate.core.rows import Rows, fullest_first
 
 
 def learned_weights(
     neighbours: Neighbours,
-    preferences: Rows,
+    preferences: CSR,
     penalty: float,
     relative_penalty: float,
     steps: int,
@@ -26,31 +34,31 @@ def learned_weights(
     """
     squares = square_sums(preferences)
     penalties = penalty + relative_penalty * squares
-    places = fullest_first(np.bincount(preferences.columns))
+    places = fullest_first(np.bincount(preferences.indices))
     links = _links(neighbours, preferences)
-    hubs = find_hubs(preferences, links[2], neighbours.lengths.mean(), 2 * steps, room)
-    rows = graded(preferences, places)
+    hubs = gram_cache(preferences, links[2], neighbours.lengths.mean(), 2 * steps, room)
+    rows = group_by_value(preferences, places)
     return _ridge(*links, rows, hubs, penalties, squares + penalties, steps)
 
 
-def mean_differences(neighbours: Neighbours, ratings: Rows) -> Array:
+def mean_differences(neighbours: Neighbours, ratings: CSR) -> Array:
     """The mean of own minus neighbour's rating, over what the two share."""
-    rows = ratings.starts, ratings.columns, ratings.codes, ratings.levels
-    width = int(ratings.columns.max(initial=0)) + 1
+    rows = ratings.indptr, ratings.indices, ratings.codes, ratings.levels
+    width = int(ratings.indices.max(initial=0)) + 1
     return _differences(*_links(neighbours, ratings), rows, width) / neighbours.overlap
 
 
-def _links(neighbours: Neighbours, rows: Rows) -> tuple[Array, Array, Array]:
-    return rows.positions(neighbours.ids), neighbours.starts, rows.positions(neighbours.columns)
+def _links(neighbours: Neighbours, rows: CSR) -> tuple[Array, Array, Array]:
+    return rows.positions(neighbours.ids), neighbours.indptr, rows.positions(neighbours.indices)
 
 
 @kernel
 def _ridge(
     own: Array,
-    starts: Array,
+    indptr: Array,
     others: Array,
-    rows: Graded,
-    hubs: Hubs,
+    rows: GroupedRows,
+    hubs: GramCache,
     penalties: Array,
     diagonal: Array,
     steps: int,
@@ -59,7 +67,7 @@ def _ridge(
     are added up in `dense`, which is then multiplied by each of them."""
     weights, dense, width = np.zeros(len(others)), np.zeros(rows.width + GROUP), rows.width
     for query in range(len(own)):
-        first, k = starts[query], signed(starts[query + 1]) - starts[query]
+        first, k = indptr[query], signed(indptr[query + 1]) - indptr[query]
         links, h, rest = np.empty(k, np.int64), 0, k  # the h hubs first
         for link in range(first, first + k):
             if hubs.numbers[others[link]] >= 0:
@@ -84,7 +92,7 @@ def _ridge(
                 residual[j] = hubs.products[own[query], numbers[j]]
             else:
                 residual[j] = dot_row(dense, rows, near[j])
-                entries += rows.starts[near[j] + 1] - rows.starts[near[j]]
+                entries += rows.indptr[near[j] + 1] - rows.indptr[near[j]]
             direction[j] = residual[j] / diagonal[near[j]]
             error += residual[j] * direction[j]
         clear_row(dense, rows, own[query])
@@ -129,17 +137,17 @@ def _ridge(
 
 
 @kernel
-def _differences(own: Array, starts: Array, others: Array, rows: tuple, width: int) -> Array:
-    row_starts, columns, codes, levels = rows
+def _differences(own: Array, indptr: Array, others: Array, rows: tuple, width: int) -> Array:
+    row_indptr, indices, codes, levels = rows
     totals, dense = np.zeros(len(others)), np.full(width, np.nan)
     for query in range(len(own)):
-        entries = range(row_starts[own[query]], row_starts[own[query] + 1])
+        entries = range(row_indptr[own[query]], row_indptr[own[query] + 1])
         for at in entries:
-            dense[columns[at]] = levels[codes[at]]
-        for link in range(starts[query], starts[query + 1]):
-            for at in range(row_starts[others[link]], row_starts[others[link] + 1]):
-                if not np.isnan(dense[columns[at]]):
-                    totals[link] += dense[columns[at]] - levels[codes[at]]
+            dense[indices[at]] = levels[codes[at]]
+        for link in range(indptr[query], indptr[query + 1]):
+            for at in range(row_indptr[others[link]], row_indptr[others[link] + 1]):
+                if not np.isnan(dense[indices[at]]):
+                    totals[link] += dense[indices[at]] - levels[codes[at]]
         for at in entries:
-            dense[columns[at]] = np.nan
+            dense[indices[at]] = np.nan
     return totals

@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corate.core.csr import pair_keys, split_keys
 from corate.core.repeats import DAY, merge_repeats
-from corate.core.rows import pair_keys, split_keys
+from corate.data.interactions import Interactions
 from corate.errors import InputError
 from corate.evaluation.splits import held_out, id_hashes, learned_rows
 from corate.input import Sources
-from corate.log import Log
 from corate.settings import Settings
 from corate.settings.evaluation import EvaluateSettings
 from corate.spark.cache import Cache
@@ -38,7 +38,7 @@ class Holdout:
 
 
 def hold_out(sources: Sources, settings: Settings, cache: Cache) -> Holdout:
-    log, chosen = sources.log, settings.evaluate
+    log, chosen = sources.interactions, settings.evaluate
     _check(sources, chosen)
     if chosen.split == "time" and chosen.cut is None:
         chosen = chosen.model_copy(update={"cut": _cut_for(log, chosen.share)})
@@ -71,7 +71,7 @@ def hold_out(sources: Sources, settings: Settings, cache: Cache) -> Holdout:
 
 
 def _check(sources: Sources, chosen: EvaluateSettings) -> None:
-    if chosen.split in ("last", "time") and not sources.log.has_time:
+    if chosen.split in ("last", "time") and not sources.interactions.has_time:
         raise InputError(
             f"evaluate.split={chosen.split} needs a time column. Name it in input.time, "
             "or set evaluate.split=random."
@@ -84,13 +84,13 @@ def _check(sources: Sources, chosen: EvaluateSettings) -> None:
     for key, split in (("cut", "time"), ("last", "last")):
         if key in chosen.model_fields_set and getattr(chosen, key) and chosen.split != split:
             raise InputError(f"evaluate.{key} is only used with evaluate.split={split}. Set that.")
-    if chosen.relevant_from is not None and sources.log.feedback != "ratings":
+    if chosen.relevant_from is not None and sources.interactions.feedback != "ratings":
         raise InputError(
             "evaluate.relevant_from needs ratings. Without them every held-out item is a hit."
         )
 
 
-def _cut_for(log: Log, share: float) -> datetime:
+def _cut_for(log: Interactions, share: float) -> datetime:
     """The latest second that holds out `share` of the rows: its day first, then within it."""
     days = _rows_by_time(log, DAY, -np.inf, np.inf)
     if not days:
@@ -100,7 +100,7 @@ def _cut_for(log: Log, share: float) -> datetime:
     return datetime.fromtimestamp(second, UTC)
 
 
-def _rows_by_time(log: Log, unit: float, start: float, end: float) -> Counter[float]:
+def _rows_by_time(log: Interactions, unit: float, start: float, end: float) -> Counter[float]:
     def count(chunk: pa.Table) -> Counter[float]:
         times = chunk["time"].to_numpy()[learned_rows(chunk)]
         times = times[(times >= start) & (times < end)]
@@ -119,7 +119,7 @@ def _counting_back(counts: Counter[float], wanted: float) -> tuple[float, float]
     return start, wanted
 
 
-def _by_user(log: Log, size: int) -> RDD[pa.Table]:
+def _by_user(log: Interactions, size: int) -> RDD[pa.Table]:
     """Chunks, with plain columns, in which each user's rows are together."""
     count = log.rows_read // size + 1
 

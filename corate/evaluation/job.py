@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import tomli_w
 
+from corate.engine.spark.files import job_folder
 from corate.evaluation.display import describe
 from corate.evaluation.results import evaluate
 from corate.evaluation.tuning import tune
 from corate.input import Paths, read_sources
 from corate.progress import Progress
-from corate.runs.hadoop import job_folder
 from corate.settings import Settings
 
 if TYPE_CHECKING:

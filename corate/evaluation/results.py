@@ -8,14 +8,14 @@ from typing import Any
 from corate import pipeline
 from corate.core.scale import RatingScale
 from corate.errors import InputError
+from corate.evaluation.evaluator import judge
 from corate.evaluation.holdout import Holdout, hold_out
-from corate.evaluation.judging import judge
 from corate.input import Sources
 from corate.lists import offered_items
 from corate.progress import Progress
-from corate.runs.passwords import without_passwords
 from corate.settings import Settings, override
 from corate.spark.cache import Cache
+from corate.storage.passwords import without_passwords
 
 FORMAT_VERSION = 1
 _RELEVANT_PLACE = 0.8  # on the scale
@@ -30,7 +30,7 @@ def evaluate(sources: Sources, settings: Settings, progress: Progress) -> Evalua
 
 
 def split(sources: Sources, settings: Settings, progress: Progress, cleanup: ExitStack) -> Holdout:
-    cache = Cache(sources.log.chunks.context)
+    cache = Cache(sources.interactions.chunks.context)
     cleanup.callback(cache.release)
     with progress.stage("split"):
         return hold_out(sources, settings, cache)

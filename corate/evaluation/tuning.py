@@ -33,7 +33,7 @@ _TRIALS_IN_A_TEST = 1.5  # a test has more rows, and predicts ratings as well
 def tune(sources: Sources, settings: Settings, progress: Progress) -> tuple[Settings, Evaluation]:
     """The best settings found, and their evaluation on rows that the search never saw."""
     metric, deadline = settings.tune.metric, monotonic() + 60 * settings.tune.minutes
-    if metric in ERRORS and sources.log.feedback != "ratings":
+    if metric in ERRORS and sources.interactions.feedback != "ratings":
         raise InputError(f"tune.metric={metric} needs ratings. Choose a metric of lists.")
     with ExitStack() as cleanup:
         test = split(sources, settings, progress, cleanup)

@@ -15,12 +15,12 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
+from corate.engine.spark.files import job_folder
+from corate.engine.spark.session import sql, started
 from corate.errors import CorateError, InputError
 from corate.export.target import LIST_COLUMNS, RUN_COLUMN, TABLE, Target
 from corate.runs import Run, store
 from corate.runs.attempt import cause
-from corate.runs.hadoop import job_folder
-from corate.spark.session import sql, started
 
 
 class CatalogTable(Target):

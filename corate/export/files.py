@@ -15,7 +15,7 @@ from typing import Any, TextIO
 from corate.errors import CorateError
 from corate.export.target import COLUMNS, RUN_COLUMN, Target, as_json, rows
 from corate.runs import Run
-from corate.runs.folder import LocalFolder
+from corate.storage.folder import LocalFolder
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 

@@ -11,8 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corate.errors import InputError
-from corate.input.problems import listed, shown
+from corate.errors import InputError, listed, shown
 
 if TYPE_CHECKING:
     from pyspark import RDD

@@ -6,11 +6,11 @@ import re
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
+from corate.errors import Unreadable, listed, shown
 from corate.input import limits
-from corate.input.problems import Unreadable, listed, shown
 
 if TYPE_CHECKING:
-    from corate.input.layout import Kind
+    from corate.input.schema import Kind
     from corate.settings.input import InputSettings
 
 _USERS = "user customer critic member visitor client reviewer buyer shopper reader account 用户"

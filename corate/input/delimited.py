@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from corate.errors import Unreadable
 from corate.input import limits
-from corate.input.layout import Layout, Rows
-from corate.input.problems import BadRow, OpenQuote, Unreadable
+from corate.input.problems import BadRow, OpenQuote
+from corate.input.schema import RawRows, SourceSchema
 
 # Both parsers take a separator of one byte, so this one stands in for a longer one.
 STAND_IN = "\x1f"
@@ -20,49 +21,49 @@ _BATCH_CELLS = 1_000_000
 _QUOTE_ADVICE = "Double a quote inside quotes; if the file does not quote, set input.quote=none."
 
 
-def delimiter(layout: Layout) -> str:
-    return layout.separator if len(layout.separator.encode()) == 1 else STAND_IN
+def delimiter(schema: SourceSchema) -> str:
+    return schema.separator if len(schema.separator.encode()) == 1 else STAND_IN
 
 
-def reader(layout: Layout, lines: Iterable[str], strict: bool = True) -> Iterator[list[str]]:
+def reader(schema: SourceSchema, lines: Iterable[str], strict: bool = True) -> Iterator[list[str]]:
     csv.field_size_limit(limits.CELL_CHARACTERS)
-    single = delimiter(layout)
+    single = delimiter(schema)
     records = csv.reader(
-        (line.replace(layout.separator, single) for line in lines),
+        (line.replace(schema.separator, single) for line in lines),
         delimiter=single,
-        quotechar=layout.quote,
-        quoting=csv.QUOTE_MINIMAL if layout.quote else csv.QUOTE_NONE,
+        quotechar=schema.quote,
+        quoting=csv.QUOTE_MINIMAL if schema.quote else csv.QUOTE_NONE,
         skipinitialspace=True,
         strict=strict,
     )
-    if single == layout.separator:
+    if single == schema.separator:
         return records
-    return ([cell.replace(single, layout.separator) for cell in cells] for cells in records)
+    return ([cell.replace(single, schema.separator) for cell in cells] for cells in records)
 
 
 def read_delimited(
-    layout: Layout, blocks: Iterable[str], skip_lines: int = 0, ends_file: bool = True
-) -> Iterator[Rows]:
+    schema: SourceSchema, blocks: Iterable[str], skip_lines: int = 0, ends_file: bool = True
+) -> Iterator[RawRows]:
     """Parse blocks of whole lines. A quoted cell may run on from one block into the next."""
     before, unfinished = 0, ""
     for block in blocks:
         while before < skip_lines and block:
             before, block = before + 1, block.partition("\n")[2]
         block, unfinished = unfinished + block, ""
-        table = _regular_table(layout, block)
+        table = _regular_table(schema, block)
         if table is not None:
             last = before + len(table)
-            yield Rows(table, range(before + 1, last + 1), last, line_finder(block, before))
+            yield RawRows(table, range(before + 1, last + 1), last, line_finder(block, before))
             before = last
             continue
         first = before
-        for rows in _irregular_rows(layout, block, before, more_follows=True):
+        for rows in _irregular_rows(schema, block, before, more_follows=True):
             before = rows.last_line
             yield rows
         unfinished = block.split("\n", before - first)[-1]
     if unfinished and not ends_file:
         raise OpenQuote
-    yield from _irregular_rows(layout, unfinished, before, more_follows=False)
+    yield from _irregular_rows(schema, unfinished, before, more_follows=False)
 
 
 def line_finder(block: str, before: int) -> Callable[[int], str]:
@@ -70,32 +71,32 @@ def line_finder(block: str, before: int) -> Callable[[int], str]:
     return lambda line: lines()[line - before - 1]
 
 
-def _regular_table(layout: Layout, block: str) -> pa.Table | None:
+def _regular_table(schema: SourceSchema, block: str) -> pa.Table | None:
     """The block's cells, if each line is one row of the right width."""
-    single = delimiter(layout)
-    quoted = layout.quote and layout.quote in block
+    single = delimiter(schema)
+    quoted = schema.quote and schema.quote in block
     if (single == " " and ("  " in block or "\n " in "\n" + block)) or (
-        quoted and single != layout.separator
+        quoted and single != schema.separator
     ):
         return None
-    data = block.replace(layout.separator, single).encode()
-    if quoted and not _neatly_quoted(data, single, str(layout.quote)):
+    data = block.replace(schema.separator, single).encode()
+    if quoted and not _neatly_quoted(data, single, str(schema.quote)):
         return None
     repeating = pa.dictionary(pa.int32(), pa.string())
     types = {
         str(at): repeating if name in _REPEATING else pa.string()
-        for name, at in layout.columns.items()
+        for name, at in schema.columns.items()
     }
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(
-                column_names=list(map(str, range(len(layout.names)))),
+                column_names=list(map(str, range(len(schema.names)))),
                 block_size=len(data) + 1,
                 use_threads=False,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=single, quote_char=layout.quote or False, ignore_empty_lines=False
+                delimiter=single, quote_char=schema.quote or False, ignore_empty_lines=False
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=types, include_columns=list(types), check_utf8=False
@@ -103,7 +104,7 @@ def _regular_table(layout: Layout, block: str) -> pa.Table | None:
         )
     except pa.ArrowInvalid:
         return None
-    return None if _may_have_long_cell(block) else table.rename_columns(list(layout.columns))
+    return None if _may_have_long_cell(block) else table.rename_columns(list(schema.columns))
 
 
 def _neatly_quoted(data: bytes, separator: str, quote: str) -> bool:
@@ -118,11 +119,13 @@ def _may_have_long_cell(block: str) -> bool:
     return any(block.find("\n", at, at + step) < 0 for at in range(0, len(block), step))
 
 
-def _irregular_rows(layout: Layout, block: str, before: int, more_follows: bool) -> Iterator[Rows]:
+def _irregular_rows(
+    schema: SourceSchema, block: str, before: int, more_follows: bool
+) -> Iterator[RawRows]:
     lines = re.findall(r"[^\n]*\n", block)
     source = line_finder(block, before)
-    width = len(layout.names)
-    least = max((at + 1 for at, name in enumerate(layout.names) if name.strip()), default=1)
+    width = len(schema.names)
+    least = max((at + 1 for at, name in enumerate(schema.names) if name.strip()), default=1)
     done = 0
 
     def unread(start: int) -> Iterator[str]:
@@ -131,7 +134,7 @@ def _irregular_rows(layout: Layout, block: str, before: int, more_follows: bool)
             done = at + 1
             yield lines[at]
 
-    records, finished = reader(layout, unread(0)), False
+    records, finished = reader(schema, unread(0)), False
     while not finished:
         kept: list[list[str]] = []
         numbers: list[int] = []
@@ -150,7 +153,7 @@ def _irregular_rows(layout: Layout, block: str, before: int, more_follows: bool)
                 reason = _quote_fault(error, lines[start], before + start + 1)
                 # Only this line is bad: those that its quote would swallow are read again.
                 done = start + 1
-                records = reader(layout, unread(done))
+                records = reader(schema, unread(done))
             else:
                 if len(cells) >= least and not "".join(cells[width:]).strip():
                     kept.append(cells)
@@ -165,9 +168,9 @@ def _irregular_rows(layout: Layout, block: str, before: int, more_follows: bool)
             malformed.append(BadRow(before + start + 1, "".join(lines[start:done])[:-1], reason))
         columns = {
             name: pa.array([cells[at] if at < len(cells) else "" for cells in kept], pa.string())
-            for name, at in layout.columns.items()
+            for name, at in schema.columns.items()
         }
-        yield Rows(pa.table(columns), numbers, before + done, source, malformed)
+        yield RawRows(pa.table(columns), numbers, before + done, source, malformed)
 
 
 def _quote_fault(error: csv.Error, text: str, line: int) -> str:

@@ -59,7 +59,7 @@ def list_files(sc: SparkContext, path: str | Path) -> list[InputFile]:
 def catalog_table(sc: SparkContext, path: str) -> DataFrame:
     from pyspark.errors import AnalysisException
 
-    from corate.spark.session import sql
+    from corate.engine.spark.session import sql
 
     try:
         return sql(sc).table(path.removeprefix(TABLE))

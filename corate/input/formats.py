@@ -1,4 +1,4 @@
-"""One way in for every format: describe a file, cut it into pieces, and read a piece."""
+"""One way in for every format: describe a file, cut it into splits, and read a split."""
 
 from __future__ import annotations
 
@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corate.errors import Unreadable
 from corate.input import limits
 from corate.input.columns import recognise, role_of_folder
 from corate.input.delimited import read_delimited
 from corate.input.header import describe_delimited
-from corate.input.layout import Format, Kind, Layout, Rows, numbered
-from corate.input.problems import Unreadable
 from corate.input.records import (
     document_records,
     is_record,
@@ -23,6 +22,7 @@ from corate.input.records import (
     read_document,
     read_json_lines,
 )
+from corate.input.schema import Format, Kind, RawRows, SourceSchema, numbered
 from corate.input.text import byte_blocks, decoded, decoder_for, whole_lines
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ _DECLARED: dict[str | None, Format] = {"csv": "csv", "tsv": "csv", "jsonl": "jso
 
 
 @dataclass(frozen=True)
-class Piece:
+class Split:
     """A range of a file: of bytes for text, of row groups for Parquet."""
 
     file: int
@@ -52,42 +52,48 @@ def describe(
     kind: Kind,
     settings: InputSettings,
     folders: Mapping[str, str] | None = None,
-) -> Layout:
+) -> SourceSchema:
     """Look at the start of a file. One without any text has no columns."""
     try:
-        layout = _describe(name, file, kind, settings)
+        schema = _describe(name, file, kind, settings)
     except Unreadable as error:
         raise error.located(name) from None
     if kind != "ratings":
-        return layout
+        return schema
     constants = {
         role: value
         for key, value in (folders or {}).items()
-        if (role := role_of_folder(key, value, settings)) and role not in layout.columns
+        if (role := role_of_folder(key, value, settings)) and role not in schema.columns
     }
-    return replace(layout, wide=settings.format == "wide", constants=constants)
+    return replace(schema, wide=settings.format == "wide", constants=constants)
 
 
-def describe_frame(name: str, names: Sequence[str], kind: Kind, settings: InputSettings) -> Layout:
+def describe_frame(
+    name: str, names: Sequence[str], kind: Kind, settings: InputSettings
+) -> SourceSchema:
     wide = kind == "ratings" and settings.format == "wide"
     try:
-        return _named(Layout(name, "frame", wide=wide), names, kind, settings)
+        return _named(SourceSchema(name, "frame", wide=wide), names, kind, settings)
     except Unreadable as error:
         raise error.located(name) from None
 
 
-def _named(layout: Layout, names: Sequence[str], kind: Kind, settings: InputSettings) -> Layout:
+def _named(
+    schema: SourceSchema, names: Sequence[str], kind: Kind, settings: InputSettings
+) -> SourceSchema:
     columns = recognise(kind, names, settings) if names else {}
-    return replace(layout, names=tuple(names), columns=columns)
+    return replace(schema, names=tuple(names), columns=columns)
 
 
-def _describe(name: str, file: BinaryIO, kind: Kind, settings: InputSettings) -> Layout:
+def _describe(name: str, file: BinaryIO, kind: Kind, settings: InputSettings) -> SourceSchema:
     if foreign := _FOREIGN.search(name):
         raise Unreadable(f"{foreign[0]} files are not read. Save it as CSV, gzip or Parquet.")
     declared = settings.format if kind == "ratings" else None
     magic = file.read(5)
     if declared == "parquet" or name.endswith(".parquet") or magic == b"PAR1\x15":
-        return _named(Layout(name, "parquet"), _parquet(file).schema_arrow.names, kind, settings)
+        return _named(
+            SourceSchema(name, "parquet"), _parquet(file).schema_arrow.names, kind, settings
+        )
 
     gzipped = magic.startswith(b"\x1f\x8b")
     if name.endswith(".gz") and len(magic) < 2:
@@ -97,26 +103,26 @@ def _describe(name: str, file: BinaryIO, kind: Kind, settings: InputSettings) ->
     head = ""
     while len(head) < _HEAD_CHARACTERS and (text := next(texts, None)) is not None:
         head += text
-    layout = Layout(name, "csv", encoding=decoder.encoding.name, gzipped=gzipped)
+    schema = SourceSchema(name, "csv", encoding=decoder.encoding.name, gzipped=gzipped)
     if declared in _DECLARED:
-        layout = replace(layout, format=_DECLARED[declared])
+        schema = replace(schema, format=_DECLARED[declared])
     elif head.strip() and (
         declared == "json" or _JSON_NAME.search(name) or _JSON_START.match(head)
     ):
         lines = is_record(head.lstrip().partition("\n")[0])
-        layout = replace(layout, format="jsonl" if lines else "json")
+        schema = replace(schema, format="jsonl" if lines else "json")
 
     texts = decoded(byte_blocks(file, gzipped), decoder_for(settings.encoding))
-    if layout.format == "json":
+    if schema.format == "json":
         keys = {key: None for record in document_records(texts) for key in record}
-        return _named(layout, list(keys), kind, settings)
+        return _named(schema, list(keys), kind, settings)
     head = next(whole_lines(texts, _HEAD_CHARACTERS), "")
-    if layout.format == "csv":
-        return describe_delimited(layout, head, kind, settings)
+    if schema.format == "csv":
+        return describe_delimited(schema, head, kind, settings)
     types = key_types(head)
     if head.strip() and not types:
         raise Unreadable("its first lines are not JSON objects. Check input.format.")
-    return _named(replace(layout, json_types=types), list(types), kind, settings)
+    return _named(replace(schema, json_types=types), list(types), kind, settings)
 
 
 def _parquet(file: BinaryIO, encoded: Sequence[str] = ()) -> pq.ParquetFile:
@@ -128,52 +134,52 @@ def _parquet(file: BinaryIO, encoded: Sequence[str] = ()) -> pq.ParquetFile:
         raise Unreadable(f"not a whole Parquet file ({error}). Copy it again.") from None
 
 
-def cut(index: int, layout: Layout, path: str, size: int, piece_bytes: int) -> list[Piece]:
-    """Cut a local file into pieces of about `piece_bytes`."""
-    count = -(-size // piece_bytes)
-    if count <= 1 or not layout.splittable:
-        return [Piece(index)]
-    if layout.format == "parquet":
+def cut(index: int, schema: SourceSchema, path: str, size: int, split_bytes: int) -> list[Split]:
+    """Cut a local file into splits of about `split_bytes`."""
+    count = -(-size // split_bytes)
+    if count <= 1 or not schema.splittable:
+        return [Split(index)]
+    if schema.format == "parquet":
         size = pq.read_metadata(path).num_row_groups
     starts = sorted({size * part // count for part in range(count)})
-    return [Piece(index, *span) for span in zip(starts, [*starts[1:], None], strict=True)]
+    return [Split(index, *span) for span in zip(starts, [*starts[1:], None], strict=True)]
 
 
-def read_piece(layout: Layout, file: BinaryIO, piece: Piece) -> Iterator[Rows]:
-    if layout.format != "parquet":
-        blocks = byte_blocks(file, layout.gzipped, piece.start, piece.stop)
-        return read_bytes(layout, blocks, starts_file=not piece.start, ends_file=not piece.stop)
-    return read_tables(layout, _parquet_tables(layout, file, piece))
+def read_split(schema: SourceSchema, file: BinaryIO, split: Split) -> Iterator[RawRows]:
+    if schema.format != "parquet":
+        blocks = byte_blocks(file, schema.gzipped, split.start, split.stop)
+        return read_bytes(schema, blocks, starts_file=not split.start, ends_file=not split.stop)
+    return read_tables(schema, _parquet_tables(schema, file, split))
 
 
 def read_bytes(
-    layout: Layout, blocks: Iterable[bytes], starts_file: bool = True, ends_file: bool = True
-) -> Iterator[Rows]:
-    texts = decoded(blocks, decoder_for(layout.encoding))
-    if layout.format == "json":
-        return read_document(layout, texts)
+    schema: SourceSchema, blocks: Iterable[bytes], starts_file: bool = True, ends_file: bool = True
+) -> Iterator[RawRows]:
+    texts = decoded(blocks, decoder_for(schema.encoding))
+    if schema.format == "json":
+        return read_document(schema, texts)
     # A wide table has a cell for nearly every character.
-    lines = whole_lines(texts, BLOCK_CHARACTERS // 4 if layout.wide else BLOCK_CHARACTERS)
-    if layout.format == "jsonl":
-        return read_json_lines(layout, lines)
-    return read_delimited(layout, lines, layout.skip_lines * starts_file, ends_file)
+    lines = whole_lines(texts, BLOCK_CHARACTERS // 4 if schema.wide else BLOCK_CHARACTERS)
+    if schema.format == "jsonl":
+        return read_json_lines(schema, lines)
+    return read_delimited(schema, lines, schema.skip_lines * starts_file, ends_file)
 
 
-def read_tables(layout: Layout, tables: Iterable[pa.Table]) -> Iterator[Rows]:
-    """Number the rows of tables that have the layout's columns, in its order."""
+def read_tables(schema: SourceSchema, tables: Iterable[pa.Table]) -> Iterator[RawRows]:
+    """Number the rows of tables that have the schema's columns, in its order."""
     before = 0
     for table in tables:
-        yield numbered(table.rename_columns(list(layout.columns)), before)
+        yield numbered(table.rename_columns(list(schema.columns)), before)
         before += len(table)
 
 
-def _parquet_tables(layout: Layout, file: BinaryIO, piece: Piece) -> Iterator[pa.Table]:
-    names = [layout.names[at] for at in layout.columns.values()]
-    narrow = layout.has("user") and layout.has("item")
-    ids = [layout.names[layout.columns[role]] for role in ("user", "item") if narrow]
-    schema = _parquet(file).schema_arrow
-    parquet = _parquet(file, [name for name in ids if schema.field(name).type == pa.string()])
-    groups = range(parquet.num_row_groups)[piece.start : piece.stop]
+def _parquet_tables(schema: SourceSchema, file: BinaryIO, split: Split) -> Iterator[pa.Table]:
+    names = [schema.names[at] for at in schema.columns.values()]
+    narrow = schema.has("user") and schema.has("item")
+    ids = [schema.names[schema.columns[role]] for role in ("user", "item") if narrow]
+    types = _parquet(file).schema_arrow
+    parquet = _parquet(file, [name for name in ids if types.field(name).type == pa.string()])
+    groups = range(parquet.num_row_groups)[split.start : split.stop]
     # Items may carry long texts or vectors, and a wide table has many cells in a row.
     rows = BATCH_ROWS if narrow else max(1, min(BATCH_ROWS // len(names), 20_000))
     try:

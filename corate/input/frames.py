@@ -11,7 +11,7 @@ import pyarrow as pa
 from corate.errors import InputError
 from corate.input import limits
 from corate.input.formats import BATCH_ROWS, describe_frame, read_tables
-from corate.input.layout import Kind, Layout, Reading, Route
+from corate.input.schema import Kind, Reading, ScanPlan, SourceSchema
 
 if TYPE_CHECKING:
     from pyspark import RDD, SparkContext
@@ -20,26 +20,26 @@ if TYPE_CHECKING:
     from corate.settings.input import InputSettings
 
 
-def frame_route(
+def plan_frame_scan(
     sc: SparkContext, frame: Any, name: str, kind: Kind, settings: InputSettings
-) -> Route:
+) -> ScanPlan:
     if hasattr(frame, "mapInArrow"):
-        layout = describe_frame(name, frame.columns, kind, settings)
-        layout = replace(layout, counts_rows=False)
-        return Route(name, [layout], lambda _: [frame_readings(frame, 0, layout)])
+        schema = describe_frame(name, frame.columns, kind, settings)
+        schema = replace(schema, counts_rows=False)
+        return ScanPlan(name, [schema], lambda _: [frame_readings(frame, 0, schema)])
     if not hasattr(frame, "iloc"):
         raise InputError(f"{kind}: give a Spark or pandas DataFrame, not {type(frame).__name__}.")
     if any(frame.index.names) or (kind == "ratings" and settings.format == "wide"):
         frame = frame.reset_index(drop=_index_is_spare(frame), allow_duplicates=True)
-    layout = describe_frame(name, list(map(str, frame.columns)), kind, settings)
+    schema = describe_frame(name, list(map(str, frame.columns)), kind, settings)
     slices = [
-        (start, _from_pandas(frame.iloc[start : start + BATCH_ROWS], layout))
+        (start, _from_pandas(frame.iloc[start : start + BATCH_ROWS], schema))
         for start in range(0, len(frame) or 1, BATCH_ROWS)
     ]
     readings = sc.parallelize(slices, len(slices)).map(
-        lambda part: ((0, part[0]), layout, read_tables(layout, [part[1]]))
+        lambda part: ((0, part[0]), schema, read_tables(schema, [part[1]]))
     )
-    return Route(name, [layout] if layout.columns else [], lambda _: [readings])
+    return ScanPlan(name, [schema] if schema.columns else [], lambda _: [readings])
 
 
 def _index_is_spare(frame: Any) -> bool:
@@ -48,9 +48,9 @@ def _index_is_spare(frame: Any) -> bool:
     return numbering or set(frame.index.names) <= set(frame.columns)
 
 
-def _from_pandas(frame: Any, layout: Layout) -> pa.Table:
+def _from_pandas(frame: Any, schema: SourceSchema) -> pa.Table:
     columns = {}
-    for name, at in layout.columns.items():
+    for name, at in schema.columns.items():
         series = frame.iloc[:, at]
         try:
             columns[name] = pa.array(series, from_pandas=True)
@@ -59,11 +59,11 @@ def _from_pandas(frame: Any, layout: Layout) -> pa.Table:
     return pa.table(columns)
 
 
-def frame_readings(frame: DataFrame, index: int, layout: Layout) -> RDD[Reading]:
+def frame_readings(frame: DataFrame, index: int, schema: SourceSchema) -> RDD[Reading]:
     by_position = frame.toDF(*(f"c{at}" for at in range(len(frame.columns))))
-    chosen = by_position.select(*(_plain(by_position, f"c{at}") for at in layout.columns.values()))
+    chosen = by_position.select(*(_plain(by_position, f"c{at}") for at in schema.columns.values()))
     return arrow_tables(chosen).mapPartitionsWithIndex(
-        lambda part, tables: [((index, part), layout, read_tables(layout, tables))]
+        lambda part, tables: [((index, part), schema, read_tables(schema, tables))]
     )
 
 

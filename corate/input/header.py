@@ -9,11 +9,11 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from corate.errors import Unreadable, listed, shown
 from corate.input import limits
 from corate.input.columns import WIDE_ADVICE, header_words, id_role, plain, recognise
 from corate.input.delimited import STAND_IN, reader
-from corate.input.layout import Kind, Layout
-from corate.input.problems import Unreadable, listed, shown
+from corate.input.schema import Kind, SourceSchema
 
 if TYPE_CHECKING:
     from corate.settings.input import InputSettings
@@ -27,8 +27,10 @@ _NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
 _TIME = re.compile(r"\s*(\d{8,}(\.\d*)?|\d+[-/.]\d+[-/.]\d+.*)\s*")
 
 
-def describe_delimited(layout: Layout, head: str, kind: Kind, settings: InputSettings) -> Layout:
-    """Complete `layout` with the dialect, the header and the columns."""
+def describe_delimited(
+    schema: SourceSchema, head: str, kind: Kind, settings: InputSettings
+) -> SourceSchema:
+    """Complete `schema` with the dialect, the header and the columns."""
     lines = [line + "\n" for line in head.split("\n")]
     separators = [settings.separator] * bool(settings.separator) + _SEPARATORS
     splitter = re.compile("|".join(re.escape(str(separator)) for separator in separators))
@@ -38,7 +40,7 @@ def describe_delimited(layout: Layout, head: str, kind: Kind, settings: InputSet
         if any(cells := [cell.strip().strip("\"'") for cell in splitter.split(line)])
     }
     if not filled:
-        return layout
+        return schema
     header = _header_line(filled, kind, settings)
     sample = [lines[at] for at in filled] if header is None else [lines[header]]
     separator = settings.separator if kind == "ratings" else None
@@ -55,13 +57,13 @@ def describe_delimited(layout: Layout, head: str, kind: Kind, settings: InputSet
         _refuse_rows_above(filled, header)
     start = first if header is None else header
     unquoted = settings.quote == "none" or (separator == "::" and lines[start][0] != '"')
-    layout = replace(
-        layout,
+    schema = replace(
+        schema,
         separator=separator or STAND_IN,
         quote=None if unquoted else settings.quote,
         has_header=header is not None,
     )
-    return _with_columns(layout, lines, start, kind, settings)
+    return _with_columns(schema, lines, start, kind, settings)
 
 
 def _header_line(filled: dict[int, list[str]], kind: Kind, settings: InputSettings) -> int | None:
@@ -119,10 +121,10 @@ def _sniff(lines: list[str], chosen: str | None) -> str | None:
 
 
 def _with_columns(
-    layout: Layout, lines: list[str], start: int, kind: Kind, settings: InputSettings
-) -> Layout:
+    schema: SourceSchema, lines: list[str], start: int, kind: Kind, settings: InputSettings
+) -> SourceSchema:
     unread = iter(lines[start:])
-    records = reader(layout, unread, strict=False)
+    records = reader(schema, unread, strict=False)
     try:
         rows = [next(records)]
     except csv.Error:
@@ -134,7 +136,7 @@ def _with_columns(
     has_values = [
         any(at < len(row) and row[at].strip() for row in rows) for at in range(len(rows[0]))
     ]
-    if layout.has_header:
+    if schema.has_header:
         if first_row_lines > 1 and not next(unread, None) and len(rows) == 1:
             raise Unreadable("a quote in the header is not closed.", start + 1)
         # A column with values and no name is known by its number, unless it numbers the rows.
@@ -149,14 +151,14 @@ def _with_columns(
         if kind.endswith("_ids") and any(has_values[1:]):
             raise Unreadable(
                 f"{listed(rows[0])} is more than one id. Write one id on each line, in quotes if "
-                f"it holds {shown(layout.separator)}; or add a header that names the id column.",
+                f"it holds {shown(schema.separator)}; or add a header that names the id column.",
                 start + 1,
             )
-    columns = recognise(kind, names, settings, layout.has_header)
-    if not layout.has_header:
+    columns = recognise(kind, names, settings, schema.has_header)
+    if not schema.has_header:
         _refuse_doubtful_rows(rows, columns, kind, settings)
-    skip_lines = start + first_row_lines * layout.has_header
-    return replace(layout, names=tuple(names), columns=columns, skip_lines=skip_lines)
+    skip_lines = start + first_row_lines * schema.has_header
+    return replace(schema, names=tuple(names), columns=columns, skip_lines=skip_lines)
 
 
 def _refuse_doubtful_rows(

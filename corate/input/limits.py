@@ -8,6 +8,6 @@ COLUMNS = 50_000
 LINES_ABOVE_HEADER = 50
 JSON_DOCUMENT_CHARACTERS = 128_000_000
 # One task reads all of a file that cannot be split. From a Hadoop file system, it also passes
-# through the executor's heap in one piece.
+# through the executor's heap in one split.
 UNSPLIT_BYTES = 4096 * MIB
 UNSPLIT_HADOOP_BYTES = 256 * MIB

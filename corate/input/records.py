@@ -8,10 +8,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json
 
+from corate.errors import Unreadable, shown
 from corate.input import limits
 from corate.input.delimited import line_finder
-from corate.input.layout import Layout, Rows, numbered
-from corate.input.problems import BadRow, Unreadable, shown
+from corate.input.problems import BadRow
+from corate.input.schema import RawRows, SourceSchema, numbered
 
 _BATCH_ROWS = 500_000
 _ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64()}
@@ -40,37 +41,37 @@ def key_types(head: str) -> dict[str, pa.DataType]:
     return types
 
 
-def read_json_lines(layout: Layout, blocks: Iterable[str]) -> Iterator[Rows]:
+def read_json_lines(schema: SourceSchema, blocks: Iterable[str]) -> Iterator[RawRows]:
     before = 0
     for block in blocks:
         last = before + block.count("\n")
         source = line_finder(block, before)
-        table = _regular_table(layout, block)
+        table = _regular_table(schema, block)
         if table is not None and len(table) == last - before:
-            yield Rows(table, range(before + 1, last + 1), last, source)
+            yield RawRows(table, range(before + 1, last + 1), last, source)
         else:
             records, lines, malformed = [], [], []
             for line in range(before + 1, last + 1):
                 if source(line).strip():
                     try:
-                        records.append(_record(layout, source(line)))
+                        records.append(_record(schema, source(line)))
                         lines.append(line)
                     except ValueError as error:
                         malformed.append(BadRow(line, source(line), str(error)))
-            yield Rows(_table(layout, records), lines, last, source, malformed)
+            yield RawRows(_table(schema, records), lines, last, source, malformed)
         before = last
 
 
-def _every_key_matters(layout: Layout) -> bool:
+def _every_key_matters(schema: SourceSchema) -> bool:
     """Whether a key that the first records lack, a rating say, would have been read."""
-    return layout.feedback == "presence" and len(layout.columns) == len(layout.names)
+    return schema.feedback == "presence" and len(schema.columns) == len(schema.names)
 
 
-def _regular_table(layout: Layout, block: str) -> pa.Table | None:
-    keys = [layout.names[at] for at in layout.columns.values()]
-    schema = pa.schema({key: layout.json_types[key] for key in keys})
-    for role, key in zip(layout.columns, keys, strict=True):
-        if role not in ("rating", "count", "time") and layout.json_types[key] == pa.float64():
+def _regular_table(schema: SourceSchema, block: str) -> pa.Table | None:
+    keys = [schema.names[at] for at in schema.columns.values()]
+    types = pa.schema({key: schema.json_types[key] for key in keys})
+    for role, key in zip(schema.columns, keys, strict=True):
+        if role not in ("rating", "count", "time") and schema.json_types[key] == pa.float64():
             return None  # the number's text is wanted
     data = block.encode()
     try:
@@ -78,25 +79,25 @@ def _regular_table(layout: Layout, block: str) -> pa.Table | None:
             pa.BufferReader(data),
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
             pyarrow.json.ParseOptions(
-                schema,
-                unexpected_field_behavior="error" if _every_key_matters(layout) else "ignore",
+                types,
+                unexpected_field_behavior="error" if _every_key_matters(schema) else "ignore",
             ),
         )
         table.validate(full=True)
     except pa.ArrowInvalid:
         return None
-    return table.rename_columns(list(layout.columns))
+    return table.rename_columns(list(schema.columns))
 
 
-def _record(layout: Layout, line: str) -> dict[str, Any]:
+def _record(schema: SourceSchema, line: str) -> dict[str, Any]:
     try:
         record = _RECORD.decode(line)
     except (ValueError, RecursionError):
         record = None
     if not isinstance(record, dict):
         raise ValueError("the line is not one whole JSON object.")
-    if _every_key_matters(layout):
-        for key in record.keys() - layout.json_types.keys():
+    if _every_key_matters(schema):
+        for key in record.keys() - schema.json_types.keys():
             raise ValueError(f"the first records lack {shown(key)}. Add it to one, even as null.")
     return record
 
@@ -128,18 +129,18 @@ def document_records(texts: Iterable[str]) -> list[dict[str, Any]]:
     raise Unreadable('the JSON should be a list of records, or {"user": {"item": rating}}.')
 
 
-def read_document(layout: Layout, texts: Iterable[str]) -> Iterator[Rows]:
+def read_document(schema: SourceSchema, texts: Iterable[str]) -> Iterator[RawRows]:
     records = document_records(texts)
     for start in range(0, len(records), _BATCH_ROWS):
-        yield numbered(_table(layout, records[start : start + _BATCH_ROWS]), start)
+        yield numbered(_table(schema, records[start : start + _BATCH_ROWS]), start)
 
 
-def _table(layout: Layout, records: list[dict[str, Any]]) -> pa.Table:
+def _table(schema: SourceSchema, records: list[dict[str, Any]]) -> pa.Table:
     try:
         return pa.table(
             {
-                name: pa.array([_text(row.get(layout.names[at])) for row in records], pa.string())
-                for name, at in layout.columns.items()
+                name: pa.array([_text(row.get(schema.names[at])) for row in records], pa.string())
+                for name, at in schema.columns.items()
             }
         )
     except UnicodeEncodeError as error:

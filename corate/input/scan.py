@@ -10,22 +10,22 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corate.errors import InputError
-from corate.input.layout import Layout, Reading, Route, Rows
-from corate.input.problems import BadRow, OpenQuote, Unreadable, shown
-from corate.input.sieve import BAD, Sieve
+from corate.errors import InputError, Unreadable, shown
+from corate.input.problems import BadRow, OpenQuote
+from corate.input.schema import RawRows, Reading, ScanPlan, SourceSchema
+from corate.input.validation import BAD, Validation
 
 if TYPE_CHECKING:
     from pyspark import RDD, SparkContext
 
-Check = Callable[[Layout, Rows], Sieve]
+Check = Callable[[SourceSchema, RawRows], Validation]
 Place = tuple[int, int]
 BAD_ROWS = pa.schema({"file": "string", "line": "int64", "text": "string", "reason": "string"})
 
 
 @dataclass
 class Tally:
-    """What a task saw in one piece."""
+    """What a task saw in one split."""
 
     read: int = 0
     lines: int = 0
@@ -57,7 +57,7 @@ class Scanned:
 
 def scan(
     sc: SparkContext,
-    route: Route,
+    plan: ScanPlan,
     check: Check,
     max_bad_share: float | None = None,
     sought: dict[str, pa.Array] | None = None,
@@ -65,9 +65,9 @@ def scan(
     """Without `max_bad_share`, no bad row can be allowed."""
     unsplit: set[int] = set()
     while True:
-        readings = route.readings(unsplit)
+        readings = plan.readings(unsplit)
         tables, tallies = _run(sc, readings, check, sought or {})
-        # A cut inside quotes spoils the pieces after it, so such a file is read again, whole.
+        # A cut inside quotes spoils the splits after it, so such a file is read again, whole.
         spoilt = {at[0] for at, tally in tallies.items() if isinstance(tally.failure, OpenQuote)}
         if not spoilt:
             break
@@ -84,13 +84,13 @@ def scan(
     too_many = dropped[BAD] > (max_bad_share or 0) * read * (1 + 1e-12)
     found: dict[str, set[str]] = {}
     for place, tally in sorted(tallies.items(), key=lambda pair: not pair[1].failure):
-        layout = route.layouts[place[0]]
+        schema = plan.schemas[place[0]]
         if isinstance(tally.failure, Unreadable):
             tables.unpersist()
-            raise tally.failure.located(layout.name, lines_before[place])
+            raise tally.failure.located(schema.name, lines_before[place])
         if too_many and tally.first_bad:
             tables.unpersist()
-            first = _describe(layout, tally.first_bad, lines_before[place])
+            first = _describe(schema, tally.first_bad, lines_before[place])
             raise InputError(f"{first}\n{_count(dropped[BAD], read, max_bad_share)}")
         for role, ids in tally.found.items():
             found.setdefault(role, set()).update(ids)
@@ -110,22 +110,22 @@ def _run(
     tallies: Any = sc.accumulator({}, _Tallies())  # type: ignore[arg-type]
 
     def valid_tables(reading: Reading) -> Iterator[pa.Table]:
-        place, layout, batches = reading
+        place, schema, batches = reading
         tally = Tally()
         try:
             for rows in batches:
                 tally.lines = rows.last_line
-                sieve = check(layout, rows)
-                tally.read += sieve.read
-                tally.dropped += sieve.dropped
-                if sieve.dropped[BAD] and not tally.first_bad:
-                    tally.first_bad = sieve.bad_rows(most=1)[0]
-                if len(sieve.table):
+                validation = check(schema, rows)
+                tally.read += validation.read
+                tally.dropped += validation.dropped
+                if validation.dropped[BAD] and not tally.first_bad:
+                    tally.first_bad = validation.bad_rows(most=1)[0]
+                if len(validation.table):
                     for role, ids in sought.items():
-                        present = sieve.table[role].chunk(0).dictionary
+                        present = validation.table[role].chunk(0).dictionary
                         hits = present.filter(pc.is_in(present, ids))
                         tally.found.setdefault(role, set()).update(hits.to_pylist())
-                    yield sieve.table
+                    yield validation.table
         except (Unreadable, OpenQuote) as failure:
             tally.failure = failure
         tallies.add({place: tally})
@@ -143,18 +143,18 @@ def _tables(
 
 
 def _bad_rows(reading: Reading, check: Check, starts: dict[Place, int]) -> Iterator[pa.Table]:
-    place, layout, batches = reading
+    place, schema, batches = reading
     for rows in batches if place in starts else ():
-        if bad := check(layout, rows).bad_rows():
+        if bad := check(schema, rows).bad_rows():
             lines, texts, reasons = zip(*bad, strict=True)
-            numbers = [starts[place] + line if layout.counts_rows else None for line in lines]
-            yield pa.table([[layout.name] * len(bad), numbers, texts, reasons], schema=BAD_ROWS)
+            numbers = [starts[place] + line if schema.counts_rows else None for line in lines]
+            yield pa.table([[schema.name] * len(bad), numbers, texts, reasons], schema=BAD_ROWS)
 
 
-def _describe(layout: Layout, row: BadRow, lines_before: int) -> str:
-    unit = "line" if layout.has_lines else "row"
-    place = f", {unit} {lines_before + row.line}" if layout.counts_rows else ""
-    return f"{layout.name}{place}: {row.reason}\nThe row is {shown(row.text)}."
+def _describe(schema: SourceSchema, row: BadRow, lines_before: int) -> str:
+    unit = "line" if schema.has_lines else "row"
+    place = f", {unit} {lines_before + row.line}" if schema.counts_rows else ""
+    return f"{schema.name}{place}: {row.reason}\nThe row is {shown(row.text)}."
 
 
 def _count(bad: int, read: int, allowed: float | None) -> str:

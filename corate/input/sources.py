@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
+from corate.data.interactions import Interactions
 from corate.errors import InputError
 from corate.input.catalogue import Catalogue, refuse_strangers, unique_rows
 from corate.input.checks import RatingsCheck, TextCheck
 from corate.input.columns import has_events, id_role
-from corate.input.garbled import ids_to_seek, refuse_garbled, suspects
-from corate.input.layout import Kind, Route
-from corate.input.routes import route_to
+from corate.input.rule_files import ids_to_seek, refuse_garbled, suspects
 from corate.input.scan import Scanned, scan
-from corate.log import Log
+from corate.input.scan_plan import plan_scan
+from corate.input.schema import Kind, ScanPlan
 
 if TYPE_CHECKING:
     from pyspark import RDD, SparkContext
@@ -35,7 +35,7 @@ class Paths(NamedTuple):
 
 @dataclass(frozen=True)
 class Sources:
-    log: Log
+    log: Interactions
     items: Catalogue | None = None
     users: Catalogue | None = None
     pairs: RDD[pa.Table] | None = None  # user, item
@@ -67,8 +67,8 @@ def sources_from_frames(
     """Each input is a Spark or pandas DataFrame, or a path."""
     given: dict[Kind, Any] = {"ratings": ratings, "items": items, "users": users, "pairs": pairs}
     # Every header is looked at before any rows are, so that a wrong name fails at once.
-    routes = {
-        kind: route_to(sc, source, kind, settings.input)
+    plans = {
+        kind: plan_scan(sc, source, kind, settings.input)
         for kind, source in given.items()
         if source is not None
     }
@@ -79,17 +79,17 @@ def sources_from_frames(
     scans: dict[str, Scanned] = {}
     catalogues: dict[str, Catalogue] = {}
     samples: dict[str, list[str]] = {}
-    for kind, route in routes.items():
+    for kind, plan in plans.items():
         if kind == "pairs":
-            scans[kind] = scan(sc, route, TextCheck(_PAIR, _PAIR, None, excluded), share)
+            scans[kind] = scan(sc, plan, TextCheck(_PAIR, _PAIR, None, excluded), share)
         elif kind != "ratings":
             role = id_role(kind)
-            columns = list(dict.fromkeys(name for file in route.layouts for name in file.columns))
+            columns = list(dict.fromkeys(name for file in plan.schemas for name in file.columns))
             check = TextCheck([role], columns, settings.input.decimal, excluded)
-            scans[kind] = scan(sc, route, check, share)
+            scans[kind] = scan(sc, plan, check, share)
             if not scans[kind].read:
-                raise InputError(f"{route.name}: there are no {kind} in it.")
-            catalogues[role], samples[role] = unique_rows(scans[kind].tables, columns, route.name)
+                raise InputError(f"{plan.name}: there are no {kind} in it.")
+            catalogues[role], samples[role] = unique_rows(scans[kind].tables, columns, plan.name)
 
     least, garbled = settings.input.min_id_match, suspects(rules, settings.rules)
     sought = {
@@ -97,7 +97,7 @@ def sources_from_frames(
         for role in _PAIR
         if (ids := [*samples.get(role, ()), *ids_to_seek(garbled, role)])
     }
-    log, found = _read_log(sc, routes["ratings"], settings, excluded, sought)
+    log, found = _read_log(sc, plans["ratings"], settings, excluded, sought)
     for role, catalogue in catalogues.items():
         rated = len(found[role].intersection(samples[role]))
         refuse_strangers(catalogue, samples[role], rated, log.chunks, least)
@@ -123,7 +123,7 @@ def _read_rules(sc: SparkContext, settings: Settings) -> dict[str, Any]:
         if (path := getattr(settings.rules, rule, None)) is None:
             continue
         ids = _PAIR if kind == "pairs" else [id_role(kind)]
-        tables = scan(sc, route_to(sc, path, kind, settings.input), TextCheck(ids, ids)).tables
+        tables = scan(sc, plan_scan(sc, path, kind, settings.input), TextCheck(ids, ids)).tables
         if kind == "pairs":
             rules[rule] = tables
             continue
@@ -139,42 +139,42 @@ def _read_rules(sc: SparkContext, settings: Settings) -> dict[str, Any]:
 
 def _read_log(
     sc: SparkContext,
-    route: Route,
+    plan: ScanPlan,
     settings: Settings,
     excluded: pa.Array | None,
     sought: dict[str, pa.Array],
-) -> tuple[Log, dict[str, set[str]]]:
-    if not route.layouts:
-        raise InputError(f"{route.name}: there are no ratings: it is empty.")
-    first = route.layouts[0]
-    for layout in route.layouts:
-        if layout.feedback != first.feedback:
+) -> tuple[Interactions, dict[str, set[str]]]:
+    if not plan.schemas:
+        raise InputError(f"{plan.name}: there are no ratings: it is empty.")
+    first = plan.schemas[0]
+    for schema in plan.schemas:
+        if schema.feedback != first.feedback:
             holds = {"ratings": "ratings", "events": "events or counts", "presence": "only ids"}
             raise InputError(
-                f"{first.name} holds {holds[first.feedback]}, but {layout.name} holds "
-                f"{holds[layout.feedback]}. Give all parts the same columns, or use a glob."
+                f"{first.name} holds {holds[first.feedback]}, but {schema.name} holds "
+                f"{holds[schema.feedback]}. Give all parts the same columns, or use a glob."
             )
-        if settings.input.window() and not layout.has("time"):
+        if settings.input.window() and not schema.has("time"):
             raise InputError(
-                f"{layout.name}: input.window_days and input.until need a time column. "
+                f"{schema.name}: input.window_days and input.until need a time column. "
                 "Name it in input.time."
             )
-    has_time = any(layout.has("time") for layout in route.layouts)
+    has_time = any(schema.has("time") for schema in plan.schemas)
     happened = any(
-        not file.wide and has_events(file.names, settings.input) for file in route.layouts
+        not file.wide and has_events(file.names, settings.input) for file in plan.schemas
     )
     check = replace(RatingsCheck.of(settings, has_time, excluded), unrated_are_seen=happened)
-    scanned = scan(sc, route, check, settings.input.max_bad_share, sought)
+    scanned = scan(sc, plan, check, settings.input.max_bad_share, sought)
     if scanned.read == sum(scanned.dropped.values()):
         scanned.tables.unpersist()
         counts = ", ".join(f"{reason}: {count:,}" for reason, count in scanned.dropped.items())
         why = f" to learn from, as every row was dropped ({counts})" if counts else " in it"
         advice = " Check input.window_days and input.until." if check.window else ""
-        raise InputError(f"{route.name}: there are no ratings{why}.{advice}")
+        raise InputError(f"{plan.name}: there are no ratings{why}.{advice}")
     columns = (
         {} if first.wide else {role: first.names[at].strip() for role, at in first.columns.items()}
     )
-    log = Log(
+    log = Interactions(
         scanned.tables,
         first.feedback,
         has_time,

@@ -9,8 +9,8 @@ from typing import BinaryIO
 
 import webencodings
 
+from corate.errors import Unreadable
 from corate.input import limits
-from corate.input.problems import Unreadable
 
 READ_BYTES = 1 << 18
 _ENCODING_ADVICE = "Set input.encoding to the file's, such as latin-1, gb18030 or utf-16-le."

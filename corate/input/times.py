@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corate.input.cells import NUMBER, as_text, distinct, flags
+from corate.data.cells import NUMBER, as_text, distinct, flags
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 # Epoch seconds stay below this until the year 5138, and milliseconds passed it in 1973.

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 from corate.content.fields import check_names
 from corate.core.packing import Array
+from corate.input.condition import offered_items
 from corate.lists.candidates import Candidates, Content
 from corate.lists.choice import Chooser
 from corate.lists.pairing import with_votes
-from corate.lists.rules import offered_items
 from corate.lists.shelves import stock_shelves
 from corate.lists.tables import item_table, popular_table, recommendation_table
 
 if TYPE_CHECKING:
     from pyspark import RDD
 
-    from corate.core.votes import Votes
+    from corate.core.scores import Scores
     from corate.input import Sources
     from corate.progress import Progress
     from corate.settings import Settings
@@ -29,7 +29,7 @@ __all__ = ["make_lists", "offered_items"]
 
 def make_lists(
     matrix: Matrix,
-    votes: RDD[tuple[int, Votes]] | None,
+    votes: RDD[tuple[int, Scores]] | None,
     offered: Array,
     sources: Sources,
     settings: Settings,

@@ -11,8 +11,8 @@ import numpy as np
 
 from corate.content.items import ItemProfiles
 from corate.content.matching import user_profiles
+from corate.core.csr import CSR, Pattern
 from corate.core.packing import Array
-from corate.core.rows import Rows, Sparse
 from corate.lists.blend import Blend
 from corate.lists.choice import Chooser
 from corate.lists.picks import Picks
@@ -33,8 +33,8 @@ _LEAST_POPULARITY = 1e-3
 @dataclass(frozen=True)
 class _Batch:
     block: int
-    rows: Rows  # preferences at first, and then profiles
-    seen: Sparse
+    rows: CSR  # preferences at first, and then profiles
+    seen: Pattern
     votes: Picks
     dropped: int = 0
 
@@ -42,7 +42,7 @@ class _Batch:
 @dataclass(frozen=True)
 class Matched:
     picks: RDD[tuple[int, Picks]]  # keyed by user block, in parts
-    profiles: RDD[Rows]
+    profiles: RDD[CSR]
     dropped: int  # features that the cap took out of profiles
 
 
@@ -59,11 +59,11 @@ def match_users(
     vocabulary, most = items.vocabulary, settings.content.max_features
     blend = cache.share(_blend(matrix, offered, chooser.value, settings))
 
-    def profile(batch: _Batch, blocks: Iterator[Rows]) -> _Batch:
+    def profile(batch: _Batch, blocks: Iterator[CSR]) -> _Batch:
         profiles, dropped = user_profiles(batch.rows, blocks, vocabulary.value, most)
         return replace(batch, rows=profiles, dropped=dropped)
 
-    def match(batch: _Batch, blocks: Iterator[Rows]) -> tuple[int, Picks]:
+    def match(batch: _Batch, blocks: Iterator[CSR]) -> tuple[int, Picks]:
         given = batch.rows, batch.seen, batch.votes, blocks, vocabulary.value, chooser.value
         return batch.block, blend.value.picks(*given)
 
@@ -88,12 +88,12 @@ def _blend(matrix: Matrix, offered: Array, chooser: Chooser, settings: Settings)
 
 def _cutter(
     items: ItemProfiles, matrix: Matrix, blend: Blend, settings: Settings
-) -> Callable[[Rows], Array]:
+) -> Callable[[CSR], Array]:
     lengths, size = items.lengths, block_size(matrix.blocks.context, settings)
     pairs = blend.depth + min(settings.vote_depth, len(lengths)) * (settings.method == "hybrid")
     cores = max(matrix.blocks.context.defaultParallelism // matrix.block_count, 1)
 
-    def cuts(ratings: Rows) -> Array:
+    def cuts(ratings: CSR) -> Array:
         if not len(ratings.ids):
             return np.zeros(1, int)
         sizes = ratings.row_sums(lengths[ratings.columns]) + _RATINGS_PER_PICK * pairs
@@ -103,7 +103,7 @@ def _cutter(
 
 
 def _batches(
-    candidates: RDD[tuple[Any, ...]], cuts: Callable[[Rows], Array], matrix: Matrix, cache: Cache
+    candidates: RDD[tuple[Any, ...]], cuts: Callable[[CSR], Array], matrix: Matrix, cache: Cache
 ) -> RDD[_Batch]:
     """One batch in each partition, in the order of their users."""
     counts = candidates.map(lambda pair: len(cuts(pair[0].ratings)) - 1).collect()

@@ -10,9 +10,9 @@ import numpy as np
 from corate.content.items import Vocabulary
 from corate.content.kernels import settled
 from corate.content.matching import Matches, matches
+from corate.core.csr import CSR, Pattern, pair_keys, ranks_within
 from corate.core.packing import INDEX, Array
-from corate.core.rows import Rows, Sparse, pair_keys, ranks_within
-from corate.core.votes import REASONS
+from corate.core.scores import REASONS
 from corate.lists.choice import Chooser
 from corate.lists.picks import ATTRIBUTE, CONTENT, NEIGHBOURS, UNUSED, Picks
 
@@ -39,10 +39,10 @@ class Blend:
 
     def picks(
         self,
-        profiles: Rows,
-        seen: Sparse,
+        profiles: CSR,
+        seen: Pattern,
         votes: Picks,
-        items: Iterable[Rows],
+        items: Iterable[CSR],
         vocabulary: Vocabulary,
         chooser: Chooser,
     ) -> Picks:
@@ -64,14 +64,14 @@ class Blend:
         unvoted = ~np.isin(pair_keys(found.user, found.item), keys, assume_unique=True)
         return blended(np.where((ranks_within(found.user) == 1) & unvoted, raised, share))
 
-    def _strength(self, users: Sparse, votes: Picks, found: Matches, held_down: int) -> Array:
+    def _strength(self, users: Pattern, votes: Picks, found: Matches, held_down: int) -> Array:
         best, tenth = (_at_rank(at, users, votes.user, votes.score) for at in (1, _VOTE_TO_BEAT))
         match = _at_rank(held_down, users, found.user, found.cosine * self.lean[found.item])
         most = _ratio(self.ceiling * np.maximum(tenth, _LEAST_TO_BEAT * best), match)
         return np.where(best > 0, np.minimum(self.weight * best, most), self.weight)
 
 
-def _at_rank(rank: int, users: Sparse, owners: Array, values: Array) -> Array:
+def _at_rank(rank: int, users: Pattern, owners: Array, values: Array) -> Array:
     """Each user's value of that rank, or 0."""
     there, by_user = ranks_within(owners) == rank, np.zeros(len(users.ids))
     by_user[users.positions(owners[there])] = values[there]

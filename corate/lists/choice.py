@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from corate.core.csr import Pattern, indptr_in
 from corate.core.formulas import Baseline
 from corate.core.packing import INDEX, Array
-from corate.core.rows import Sparse, starts_in
 from corate.lists.picks import POPULAR, POPULARITY, Picks
 from corate.lists.shelves import EVERYTHING, UNCAPPED, Shelves
 
@@ -23,7 +23,7 @@ class Chooser:
     scale: tuple[float, float]
     least_score: float  # of filled rows: no row that neighbours or content ranked has a lower one
 
-    def lists(self, seen: Sparse, candidates: Picks) -> Picks:
+    def lists(self, seen: Pattern, candidates: Picks) -> Picks:
         """`seen` has a row for each of a range of users. No candidate is a seen item."""
         if not self.cap and self._all_served(seen, candidates):
             return candidates
@@ -42,7 +42,7 @@ class Chooser:
         )
         return Picks.merged([candidates if kept.all() else candidates.take(kept), filled])
 
-    def short(self, seen: Sparse, candidates: Picks) -> Array:
+    def short(self, seen: Pattern, candidates: Picks) -> Array:
         """Which users' candidates leave room in their lists that an unseen item could take."""
         lengths = self._choose(seen, candidates, fill=False)[1]
         offered = np.zeros(len(self.shelves.popularity), np.int64)
@@ -53,22 +53,22 @@ class Chooser:
     def expected(self, users: Array, items: Array) -> Array:
         return self.baseline.of(users, items).clip(*self.scale)
 
-    def _all_served(self, seen: Sparse, candidates: Picks) -> bool:
-        lengths = np.diff(starts_in(seen.ids, candidates.user))
+    def _all_served(self, seen: Pattern, candidates: Picks) -> bool:
+        lengths = np.diff(indptr_in(seen.ids, candidates.user))
         plain = not candidates.source.any()  # rows from content may repeat the neighbours'
         return plain and lengths.max() <= self.n and (not self.fill or lengths.min() == self.n)
 
-    def _choose(self, seen: Sparse, candidates: Picks, fill: bool) -> tuple[Array, ...]:
+    def _choose(self, seen: Pattern, candidates: Picks, fill: bool) -> tuple[Array, ...]:
         from corate.lists.choice_kernel import choose
 
         shelves, declared = self.shelves, self.shelves.declared.like(seen)
         last_resort = np.union1d(shelves.capped.columns, [UNCAPPED]) if self.cap else [EVERYTHING]
         return choose(
-            (starts_in(seen.ids, candidates.user), np.ascontiguousarray(candidates.item)),
-            (seen.starts, seen.columns),
-            (declared.starts, declared.columns),
-            (shelves.capped.starts, shelves.capped.columns),
-            (shelves.places.starts, shelves.places.columns),
+            (indptr_in(seen.ids, candidates.user), np.ascontiguousarray(candidates.item)),
+            (seen.indptr, seen.columns),
+            (declared.indptr, declared.columns),
+            (shelves.capped.indptr, shelves.capped.columns),
+            (shelves.places.indptr, shelves.places.columns),
             shelves.order,
             np.array(last_resort, INDEX),
             min(self.n, len(shelves.order)),

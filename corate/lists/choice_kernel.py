@@ -6,7 +6,7 @@ from corate.core.compiled import kernel
 from corate.core.packing import INDEX, Array
 from corate.lists.shelves import EVERYTHING
 
-Lists = tuple[Array, Array]  # starts and values
+Lists = tuple[Array, Array]  # indptr and values
 
 
 @kernel
@@ -27,32 +27,32 @@ def choose(
 
     `last_resort` lists shelves that hold every item between them.
     """
-    candidate_starts, candidate_items = candidates
-    seen_starts, seen_items = seen
-    declared_starts, declared_shelves = declared
-    capped_starts, capped_shelves = capped
-    shelf_starts, places = shelves
-    user_count = len(candidate_starts) - 1
+    candidate_indptr, candidate_items = candidates
+    seen_indptr, seen_items = seen
+    declared_indptr, declared_shelves = declared
+    capped_indptr, capped_shelves = capped
+    shelf_indptr, places = shelves
+    user_count = len(candidate_indptr) - 1
     kept, lengths = np.zeros(len(candidate_items), np.bool_), np.zeros(user_count, np.int64)
     filled, filled_count = np.empty((3, user_count * n * fill), INDEX), 0
-    barred = np.full(len(capped_starts) - 1, -1, np.int64)  # holds the barring user's position
-    counts, heads = np.zeros(len(shelf_starts), np.int64), np.zeros(len(shelf_starts), np.int64)
+    barred = np.full(len(capped_indptr) - 1, -1, np.int64)  # holds the barring user's position
+    counts, heads = np.zeros(len(shelf_indptr), np.int64), np.zeros(len(shelf_indptr), np.int64)
     listed, everything = np.empty(n, INDEX), np.full(1, EVERYTHING, INDEX)
 
     def fits(user: int, item: int) -> bool:
         room = barred[item] != user
-        for entry in range(capped_starts[item], capped_starts[item + 1]):
+        for entry in range(capped_indptr[item], capped_indptr[item + 1]):
             room &= counts[capped_shelves[entry]] < cap
         return room
 
     def add(user: int, item: int) -> None:
         listed[lengths[user]], barred[item] = item, user
         lengths[user] += 1
-        for entry in range(capped_starts[item], capped_starts[item + 1]):
+        for entry in range(capped_indptr[item], capped_indptr[item + 1]):
             counts[capped_shelves[entry]] += 1
 
     for user in range(user_count):
-        for entry in range(candidate_starts[user], candidate_starts[user + 1]):
+        for entry in range(candidate_indptr[user], candidate_indptr[user + 1]):
             if lengths[user] < n and fits(user, candidate_items[entry]):
                 add(user, candidate_items[entry])
                 kept[entry] = True
@@ -62,20 +62,20 @@ def choose(
                 break
             reach = len(order)
             if step == 0:
-                for entry in range(seen_starts[user], seen_starts[user + 1]):
+                for entry in range(seen_indptr[user], seen_indptr[user + 1]):
                     barred[seen_items[entry]] = user
-                chosen = declared_shelves[declared_starts[user] : declared_starts[user + 1]]
+                chosen = declared_shelves[declared_indptr[user] : declared_indptr[user + 1]]
             elif step == 1:
                 # Further down, it is quicker to pass over full categories as a whole.
                 chosen, reach = everything, min(reach, 50 * n)
             else:
                 chosen = last_resort
             for shelf in chosen:
-                heads[shelf] = shelf_starts[shelf]
+                heads[shelf] = shelf_indptr[shelf]
             while lengths[user] < n:
                 best, best_shelf = reach, -1
                 for shelf in chosen:
-                    while counts[shelf] < cap and heads[shelf] < shelf_starts[shelf + 1]:
+                    while counts[shelf] < cap and heads[shelf] < shelf_indptr[shelf + 1]:
                         place = places[heads[shelf]]
                         if place >= best:
                             break
@@ -91,7 +91,7 @@ def choose(
                 filled_count += 1
 
         for item in listed[: lengths[user]]:
-            for entry in range(capped_starts[item], capped_starts[item + 1]):
+            for entry in range(capped_indptr[item], capped_indptr[item + 1]):
                 counts[capped_shelves[entry]] = 0
     filled = filled[:, :filled_count]
     return kept, lengths, filled[0], filled[1], filled[2]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from corate.core.votes import Votes
+from corate.core.scores import Scores
 from corate.lists.picks import Picks
 from corate.spark.grid import beside, meet
 
@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from corate.stages.matrix import Matrix
 
 
-def with_votes(matrix: Matrix, votes: RDD[tuple[int, Votes]] | None) -> RDD[tuple[Any, ...]]:
+def with_votes(matrix: Matrix, votes: RDD[tuple[int, Scores]] | None) -> RDD[tuple[Any, ...]]:
     if votes is None:
         return matrix.blocks.map(lambda block: (block, Picks.merged([])))
     if votes.getNumPartitions() == matrix.block_count:  # no block's votes came in parts
         return beside(matrix.blocks, votes).map(lambda pair: (pair[0], Picks.of(pair[1][1])))
     both = beside(matrix.blocks, meet(matrix.block_count, votes))
-    return both.map(lambda pair: (pair[0], Picks.of(Votes.stacked(pair[1][1]))))
+    return both.map(lambda pair: (pair[0], Picks.of(Scores.stacked(pair[1][1]))))

@@ -7,9 +7,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from corate.core.csr import ranks_within
 from corate.core.packing import INDEX, Array, Packed
-from corate.core.rows import ranks_within
-from corate.core.votes import Votes
+from corate.core.scores import Scores
 
 SOURCES = ("neighbours", "content", "popular")
 NEIGHBOURS, CONTENT, POPULAR = range(3)
@@ -33,7 +33,7 @@ class Picks(Packed):
     weights: Array
 
     @staticmethod
-    def of(votes: Votes) -> Picks:
+    def of(votes: Scores) -> Picks:
         size = len(votes.user)
         if votes.because.shape[1]:
             kinds = np.where(votes.terms > 0, OWN_ITEM, UNUSED).astype(np.uint8)
@@ -49,7 +49,7 @@ class Picks(Packed):
     @staticmethod
     def merged(parts: Sequence[Picks]) -> Picks:
         """By user and, for one user, in the order of the parts."""
-        parts = [part for part in parts if len(part.user)] or [Picks.of(Votes.empty())]
+        parts = [part for part in parts if len(part.user)] or [Picks.of(Scores.empty())]
         if len(parts) == 1:
             return parts[0]
         width = max(part.kinds.shape[1] for part in parts)

@@ -11,9 +11,9 @@ import pyarrow as pa
 from corate.content.categories import Categories
 from corate.content.columns import by_number, column_named
 from corate.content.fields import fields_of
+from corate.core.csr import Pattern, indptr_of
 from corate.core.measures import settle
 from corate.core.packing import INDEX, Array
-from corate.core.rows import Sparse, starts_of
 from corate.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,10 +29,10 @@ EVERYTHING, UNCAPPED, FIRST_CATEGORY = range(3)
 class Shelves:
     order: Array  # the offered items, most popular first
     popularity: Array  # of each item, as a share of the highest
-    places: Sparse  # each shelf's places in `order`
+    places: Pattern  # each shelf's places in `order`
     names: pa.Array  # each shelf's category
-    capped: Sparse  # each item's shelves that the cap counts
-    declared: Sparse  # each user's shelves
+    capped: Pattern  # each item's shelves that the cap counts
+    declared: Pattern  # each user's shelves
 
     @staticmethod
     def of(
@@ -58,7 +58,7 @@ class Shelves:
             shelves = items.columns + INDEX(len(names))
             stocked.append((shelves, items.per_entry(items.ids)))
             if name == capped_column:
-                capped = Sparse(items.ids, items.starts, shelves)
+                capped = Pattern(items.ids, items.indptr, shelves)
                 loose = np.flatnonzero(items.lengths == 0)
                 stocked.append((np.full(len(loose), UNCAPPED), loose))
             if name in declarations:
@@ -104,9 +104,9 @@ def _capped_column(items: Catalogue, fields: dict[str, Field], chosen: str | Non
     return (usual or candidates)[0]
 
 
-def _rows(count: int, pairs: list[tuple[Array, Array]]) -> Sparse:
+def _rows(count: int, pairs: list[tuple[Array, Array]]) -> Pattern:
     ids = np.arange(count, dtype=INDEX)
     rows, columns = map(np.concatenate, zip(*pairs, strict=True))
     if not len(rows):
-        return Sparse(ids, starts_of(np.zeros(count, INDEX)), np.empty(0, INDEX))
-    return Sparse.from_pairs(ids, rows, columns)
+        return Pattern(ids, indptr_of(np.zeros(count, INDEX)), np.empty(0, INDEX))
+    return Pattern.from_pairs(ids, rows, columns)

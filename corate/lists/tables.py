@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from corate.content.columns import by_number
 from corate.content.fields import title_column
+from corate.core.csr import Pattern
 from corate.core.packing import INDEX
-from corate.core.rows import Sparse
 from corate.lists.choice import Chooser
 from corate.lists.picks import KINDS, SOURCES, UNUSED, Picks
 from corate.spark.tables import PART_ROWS, Table, id_column
@@ -78,8 +78,8 @@ def _reasons(picks: Picks, values_by_kind: list[pa.Array]) -> pa.Array:
     firsts = np.cumsum([0, *map(len, values_by_kind)])
     values = pa.concat_arrays(values_by_kind).take(firsts[kinds] + picks.values[used])
     columns = [pa.array(KINDS).take(kinds), values, pa.array(picks.weights[used])]
-    starts = np.r_[0, np.cumsum(used.sum(axis=1))].astype(np.int32)
-    return pa.ListArray.from_arrays(starts, pa.StructArray.from_arrays(columns, fields=REASON))
+    indptr = np.r_[0, np.cumsum(used.sum(axis=1))].astype(np.int32)
+    return pa.ListArray.from_arrays(indptr, pa.StructArray.from_arrays(columns, fields=REASON))
 
 
 def item_table(matrix: Matrix, catalogue: Catalogue | None) -> Table:
@@ -101,7 +101,7 @@ def popular_table(matrix: Matrix, chooser: Broadcast[Chooser]) -> Table:
     item_ids = matrix.items.ids
 
     def spell(_: int) -> pa.Table:
-        nothing = Sparse(np.zeros(1, INDEX), np.zeros(2, INDEX), np.empty(0, INDEX))
+        nothing = Pattern(np.zeros(1, INDEX), np.zeros(2, INDEX), np.empty(0, INDEX))
         shelves = replace(chooser.value.shelves, declared=nothing)
         rows = replace(chooser.value, shelves=shelves, fill=True).lists(nothing, Picks.merged([]))
         columns = [item_ids.value.take(rows.item), rows.rank, shelves.popularity[rows.item]]

@@ -21,8 +21,8 @@ from mrjob.step import MRStep
 from corate.errors import CorateError, InputError
 from corate.input import formats
 from corate.input.checks import RatingsCheck
-from corate.input.layout import Layout, Rows
-from corate.input.sieve import BAD, Sieve
+from corate.input.schema import RawRows, SourceSchema
+from corate.input.validation import BAD, Validation
 from corate.mapreduce.plan import Plan, Source
 from corate.mapreduce.records import Records, TableProtocol, TabsProtocol, by_block
 
@@ -88,53 +88,55 @@ class RatingsJob(MRJob):
         """Take all the lines of a split, in blocks. Only a file's first split has its header."""
         source = self.plan.source(jobconf_from_env("mapreduce.map.input.file"))
         start = int(jobconf_from_env("mapreduce.map.input.start"))
-        assert source.layout
+        assert source.schema
         blocks = iter(lambda: self.stdin.read(1 << 18), b"")
-        rows = formats.read_bytes(source.layout, blocks, starts_file=not start, ends_file=False)
-        return self.map_rows(source, start, self._checked(source.layout, rows))
+        rows = formats.read_bytes(source.schema, blocks, starts_file=not start, ends_file=False)
+        return self.map_rows(source, start, self._checked(source.schema, rows))
 
     def read_file(self, path: str, url: str) -> Records:
         source = self.plan.source(url)
 
-        def sieves() -> Iterator[Sieve]:
+        def validations() -> Iterator[Validation]:
             with Path(path).open("rb") as file:
                 chosen = self.plan.settings.input
-                layout = formats.describe(source.name, file, "ratings", chosen, source.folders)
-                if layout.columns:
-                    rows = formats.read_piece(layout, file, formats.Piece(0))
-                    yield from self._checked(layout, rows)
+                schema = formats.describe(source.name, file, "ratings", chosen, source.folders)
+                if schema.columns:
+                    rows = formats.read_split(schema, file, formats.Split(0))
+                    yield from self._checked(schema, rows)
 
-        return self.map_rows(source, 0, sieves())
+        return self.map_rows(source, 0, validations())
 
-    def map_rows(self, source: Source, start: int, sieves: Iterable[Sieve]) -> Records:
+    def map_rows(self, source: Source, start: int, validations: Iterable[Validation]) -> Records:
         """Send each rating to the block of its user."""
-        for sieve in sieves:
-            if sieve.dropped[BAD] and not self.plan.settings.input.max_bad_share:
-                raise InputError(f"{source.name} changed during the job: {sieve.bad_rows(1)[0]}")
-            self.count("rows read", sieve.read)
-            for reason, count in sieve.dropped.items():
+        for validation in validations:
+            if validation.dropped[BAD] and not self.plan.settings.input.max_bad_share:
+                raise InputError(
+                    f"{source.name} changed during the job: {validation.bad_rows(1)[0]}"
+                )
+            self.count("rows read", validation.read)
+            for reason, count in validation.dropped.items():
                 self.count(f"rows dropped: {reason}", count)
-            yield from by_block(sieve.table, "user", self.plan.blocks)
+            yield from by_block(validation.table, "user", self.plan.blocks)
 
     def count(self, name: str, amount: int) -> None:
         if amount:
             self.increment_counter("corate", name, int(amount))
 
-    def _checked(self, layout: Layout, batches: Iterable[Rows]) -> Iterator[Sieve]:
+    def _checked(self, schema: SourceSchema, batches: Iterable[RawRows]) -> Iterator[Validation]:
         check = RatingsCheck.of(self.plan.settings, has_time=True)
-        return (_for_text_output(check(layout, rows)) for rows in batches)
+        return (_for_text_output(check(schema, rows)) for rows in batches)
 
 
-def _for_text_output(sieve: Sieve) -> Sieve:
+def _for_text_output(validation: Validation) -> Validation:
     """Give the table plain columns, and refuse the ids that a line of output cannot hold."""
-    table, kept = sieve.table, np.flatnonzero(sieve.alive)
+    table, kept = validation.table, np.flatnonzero(validation.alive)
     ids = {role: table[role].cast(pa.string()) for role in ("user", "item")}
     for role, column in ids.items():
-        unfit = np.zeros(len(sieve.alive), bool)
+        unfit = np.zeros(len(validation.alive), bool)
         unfit[kept] = pc.match_substring_regex(column, r"[\t\n\r]").to_numpy()
-        sieve.refuse(unfit, role, "holds a tab or line break, which would corrupt the output.")
+        validation.refuse(unfit, role, "holds a tab or line break, which would corrupt the output.")
     rated = "value" in table.column_names
     ratings = table["value"].cast(pa.float64()) if rated else np.ones(len(table))
     plain = pa.table({**ids, "rating": ratings, "time": table["time"]})
-    sieve.table = plain.filter(sieve.alive[kept])
-    return sieve
+    validation.table = plain.filter(validation.alive[kept])
+    return validation

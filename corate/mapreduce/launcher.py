@@ -22,7 +22,7 @@ from corate.mapreduce.job import RatingsJob
 from corate.mapreduce.plan import Plan
 from corate.mapreduce.settings import job_settings
 from corate.mapreduce.sources import find_sources
-from corate.mapreduce.survey import Survey, completed
+from corate.mapreduce.validation import ValidationJob, completed
 from corate.package import zip_package
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -61,7 +61,7 @@ def prepare(job: RatingsJob, scratch: Path) -> None:
     if options.runner in ("local", "hadoop"):
         options.py_files = [*(options.py_files or []), str(_archive(job, scratch))]
 
-    plan = Plan(settings, sources, all(source.layout for source in sources.values()))
+    plan = Plan(settings, sources, all(source.schema for source in sources.values()))
     try:
         plan = _surveyed(job, plan, scratch)
     except OpenQuote:
@@ -76,7 +76,7 @@ def prepare(job: RatingsJob, scratch: Path) -> None:
 
 def _surveyed(job: RatingsJob, plan: Plan, scratch: Path) -> Plan:
     _log.info("Checking the input.")
-    survey = Survey(["--no-conf", *job.options.args])
+    survey = ValidationJob(["--no-conf", *job.options.args])
     survey.options.num_cores = job.options.num_cores
     # Local files have to pass through this machine anyway, so they are checked in this process.
     if any(map(is_uri, job.options.args)):

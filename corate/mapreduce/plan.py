@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from corate.core.scale import EventScale, Scale
-from corate.input.layout import Layout
+from corate.input.schema import SourceSchema
 from corate.settings import Settings
 
 FILE_NAME = "plan.pickle"
@@ -19,7 +19,7 @@ class Source:
     name: str  # for messages
     url: str  # for mrjob
     folders: dict[str, str] = field(default_factory=dict)  # those above it named key=value
-    layout: Layout | None = None  # known beforehand only if the file may be cut between lines
+    schema: SourceSchema | None = None  # known beforehand only if the file may be cut between lines
 
 
 @dataclass(frozen=True)

@@ -66,13 +66,13 @@ def _files(path: str, hadoop: Any) -> list[str]:
 
 
 def _described(source: Source, hadoop: Any, settings: InputSettings) -> Source:
-    """With its layout, if every line after the first is a row of plain text."""
+    """With its schema, if every line after the first is a row of plain text."""
     # A file that its first bytes do not explain is read whole, and any fault shows then.
     with suppress(InputError):
         head = io.BytesIO(_head(source.url, hadoop))
-        layout = formats.describe(source.name, head, "ratings", settings, source.folders)
-        if layout.columns and layout.has_lines and layout.splittable and layout.skip_lines <= 1:
-            return replace(source, layout=layout)
+        schema = formats.describe(source.name, head, "ratings", settings, source.folders)
+        if schema.columns and schema.has_lines and schema.splittable and schema.skip_lines <= 1:
+            return replace(source, schema=schema)
     return source
 
 

@@ -18,7 +18,7 @@ from corate.mapreduce.records import blocks_of, numbered
 def merged_ratings(log: pa.Table, plan: Plan) -> pa.Table:
     """One rating for each user and item, as row, column, rating and value.
 
-    Rows are those among which neighbours are sought: users or, under method=item, items.
+    RawRows are those among which neighbours are sought: users or, under method=item, items.
     """
     (user_ids, (users,)), (item_ids, (items,)) = numbered(log["user"]), numbered(log["item"])
     times = log["time"].to_numpy()

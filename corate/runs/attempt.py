@@ -12,8 +12,8 @@ from pyspark.errors.exceptions.captured import CapturedException
 
 from corate.errors import CorateError
 from corate.runs import outcome, store
-from corate.runs.folder import Folder
-from corate.runs.passwords import without_passwords
+from corate.storage.folder import Folder
+from corate.storage.passwords import without_passwords
 
 
 class Attempt:

@@ -4,8 +4,8 @@ from typing import Any
 
 from corate.errors import CheckError, InputError
 from corate.runs import store
-from corate.runs.folder import Folder
 from corate.settings.operations import CheckSettings
+from corate.storage.folder import Folder
 
 # Lists that were nearly alike already, as in a small catalogue, have nothing to collapse from.
 _LEAST_VARIETY_TO_LOSE = 1.5

@@ -12,8 +12,8 @@ from typing import Any
 
 from corate.errors import CorateError
 from corate.runs import store
-from corate.runs.folder import Folder
 from corate.runs.run import Run
+from corate.storage.folder import Folder
 
 # Locked for as long as the run's process lives.
 _WRITING = ".writing"

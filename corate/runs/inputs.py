@@ -9,13 +9,13 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from corate.engine.spark.files import checksum
 from corate.errors import CorateError, InputError
 from corate.input import InputFile, Paths, list_files
 from corate.input.files import TABLE, file_errors
 from corate.runs import store
-from corate.runs.folder import Folder
-from corate.runs.hadoop import checksum
-from corate.runs.passwords import without_passwords
+from corate.storage.folder import Folder
+from corate.storage.passwords import without_passwords
 
 if TYPE_CHECKING:
     from pyspark import SparkContext

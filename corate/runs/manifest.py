@@ -9,11 +9,11 @@ from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
 from corate.runs.inputs import fingerprint
-from corate.runs.passwords import without_passwords
 from corate.runs.run import FORMAT_VERSION, Run
+from corate.storage.passwords import without_passwords
 
 if TYPE_CHECKING:
-    from corate.log import Log
+    from corate.data.interactions import Interactions
     from corate.settings import Settings
 
 
@@ -32,7 +32,7 @@ def describe_origin(inputs: Mapping[str, Any], settings: Settings) -> dict[str, 
     }
 
 
-def count_rows(log: Log, facts: Mapping[str, Any]) -> dict[str, Any]:
+def count_rows(log: Interactions, facts: Mapping[str, Any]) -> dict[str, Any]:
     dropped = {**log.dropped, "repeats": facts["repeats"]}
     return {"read": log.rows_read, "used": facts["ratings"], "dropped": dropped}
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from corate.errors import InputError
 from corate.runs import store
-from corate.runs.folder import Folder
+from corate.storage.folder import Folder
 
 OUTCOME = "outcome.json"
 METRICS = "metrics.prom"

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corate.errors import CorateError, InputError
-from corate.runs.folder import Folder
 from corate.runs.table_file import TableFile
+from corate.storage.folder import Folder
 
 FORMAT_VERSION = 1
 BATCH_ROWS = 20_000

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from corate.errors import CorateError, InputError
-from corate.runs.folder import Folder, LocalFolder
-from corate.runs.passwords import without_passwords
 from corate.runs.run import Run
+from corate.storage.folder import Folder, LocalFolder
+from corate.storage.passwords import without_passwords
 
 LATEST = "LATEST"
 # Held for the moment in which LATEST is compared and changed, never while a run is computed.
@@ -38,7 +38,7 @@ def open_folder(location: str | Path) -> Folder:
     scheme, remote, _ = str(location).partition("://")
     if not remote or scheme == "file":
         return LocalFolder(re.sub("^file:(//)?", "", str(location)))
-    from corate.runs.webhdfs import SCHEMES, WebHdfsFolder
+    from corate.storage.webhdfs import SCHEMES, WebHdfsFolder
 
     if scheme not in SCHEMES:
         raise InputError(

@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,8 @@ from pydantic import ValidationError
 
 from corate.errors import InputError
 from corate.settings.schema import Settings
+
+Config = str | Path | Sequence[str | Path] | None  # of several files, later ones win
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries conf/ inside the package; a checkout keeps it beside the package.
@@ -21,10 +23,12 @@ def preset_path(name: str) -> Path:
 
 
 def load_settings(
-    config: str | Path | None = None, assignments: Iterable[str] = (), base: Settings | None = None
+    config: Config = None, assignments: Iterable[str] = (), base: Settings | None = None
 ) -> Settings:
-    """Lay a TOML file or preset, then KEY=VALUE assignments, over `base` or the defaults."""
-    changes = flatten(_read_toml(config)) if config else {}
+    """Lay TOML files or presets, then KEY=VALUE assignments, over `base` or the defaults."""
+    changes: dict[str, Any] = {}
+    for file in filter(None, [config] if isinstance(config, str | Path) else config or ()):
+        changes |= flatten(_read_toml(file))
     changes.update(_parse_assignment(assignment) for assignment in assignments)
     return override(base or Settings(), changes)
 

@@ -75,11 +75,38 @@ class RecommendSettings(Section):
     )
 
 
+class RankerSettings(Section):
+    backtest: Literal["time", "last", "random"] | None = Field(
+        None,
+        description="What the backtest holds out: the latest days, each user's last visit, or a "
+        "random tenth. By default the first of these that the log supports.",
+    )
+    horizon_days: float | None = Field(
+        None,
+        gt=0,
+        description="The days that the backtest `time` holds out. By default as many as have a "
+        "tenth of the rows.",
+    )
+
+
 class OutputSettings(Section):
     item_neighbours: bool = Field(False, description="Publish similar items whatever the method.")
+    neighbours: bool = Field(True, description="Publish the tables of neighbours.")
+    history: bool = Field(True, description="Publish what was learned from.")
+    audiences: str | None = Field(
+        None, description="A file of items for which to find the best users."
+    )
+    audience_size: int = Field(
+        500, ge=1, le=1_000_000, description="Users for each of those items."
+    )
 
 
 class EngineSettings(Section):
+    name: Literal["local", "spark"] | None = Field(
+        None,
+        description="`local` runs on this machine's threads, without Java. By default `spark` "
+        "under `spark-submit` or where a path or a setting needs it, and otherwise `local`.",
+    )
     block_ratings: int = Field(
         8_000_000,
         ge=1,

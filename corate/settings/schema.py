@@ -12,6 +12,7 @@ from corate.settings.model import (
     NeighbourSettings,
     OutputSettings,
     PredictionSettings,
+    RankerSettings,
     RecommendSettings,
 )
 from corate.settings.operations import CheckSettings, NightlySettings
@@ -27,6 +28,7 @@ class Settings(Section):
     neighbours: NeighbourSettings = NeighbourSettings()
     prediction: PredictionSettings = PredictionSettings()
     recommend: RecommendSettings = RecommendSettings()
+    ranker: RankerSettings = RankerSettings()
     content: ContentSettings = ContentSettings()
     popular: PopularSettings = PopularSettings()
     rules: RuleSettings = RuleSettings()

@@ -6,8 +6,8 @@ import numpy as np
 from pyspark import SparkContext
 
 from corate.core.packing import Array
+from corate.engine.spark.session import heap_per_task
 from corate.settings import Settings
-from corate.spark.session import heap_per_task
 
 _WORK_FOR_A_TASK = 2e6  # co-ratings below which starting another worker does not pay
 _WORK_FOR_A_WAVE = 1e10  # above this, more and shorter tasks even out and show progress

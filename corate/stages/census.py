@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corate.core.csr import encode
 from corate.core.packing import Array
-from corate.core.rows import encode
 from corate.core.scale import Extremes
-from corate.log import Log
+from corate.data.interactions import Interactions
 from corate.spark.grid import summed
 
 
@@ -59,7 +59,7 @@ class Census:
         )
 
 
-def take_census(log: Log) -> Census:
+def take_census(log: Interactions) -> Census:
     return summed(log.chunks.mapPartitions(_count), lambda a, b: Census.merged([a, b]))
 
 

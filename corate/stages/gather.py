@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from corate.core.csr import CSR, Pattern
 from corate.core.neighbours import Neighbours
 from corate.core.packing import Array
-from corate.core.rows import Rows, Sparse
 from corate.spark.grid import beside, meet, numbered
 from corate.stages.blocks import block_size
 from corate.stages.neighbours import rows_of
@@ -29,8 +29,8 @@ _WHOLE_BLOCKS = 2  # the most that passes through the JVM in one piece
 class Gathered:
     block: int
     neighbours: Neighbours  # the block's, or some of them where their rows would not fit
-    rows: Rows  # at least those that `neighbours` has or names
-    marks: Sparse | None  # the rows of `marks` for `neighbours.ids`
+    rows: CSR  # at least those that `neighbours` has or names
+    marks: Pattern | None  # the rows of `marks` for `neighbours.ids`
 
 
 def gather(
@@ -39,7 +39,7 @@ def gather(
     lengths: Array,
     settings: Settings,
     cache: Cache,
-    marks: RDD[Sparse] | None = None,
+    marks: RDD[Pattern] | None = None,
 ) -> RDD[Gathered]:
     """`blocks` and `marks` are cut as `neighbours` is. A task is sent each row once."""
     if lengths.sum() <= _WHOLE_BLOCKS * block_size(blocks.context, settings):
@@ -47,7 +47,7 @@ def gather(
     budget = BLOCKS_HELD * settings.engine.block_ratings
     batches, rows, first_keys = _on_request(neighbours, blocks, lengths, budget)
 
-    def to_batches(pair: tuple[int, Sparse]) -> Iterator[tuple[int, Sparse]]:
+    def to_batches(pair: tuple[int, Pattern]) -> Iterator[tuple[int, Pattern]]:
         return ((key, pair[1]) for key in range(first_keys[pair[0]], first_keys[pair[0] + 1]))
 
     sides = [] if marks is None else [numbered(marks).flatMap(to_batches)]
@@ -55,14 +55,14 @@ def gather(
 
 
 def _with_whole_matrix(
-    neighbours: RDD[Neighbours], blocks: RDD[Any], marks: RDD[Sparse] | None, cache: Cache
+    neighbours: RDD[Neighbours], blocks: RDD[Any], marks: RDD[Pattern] | None, cache: Cache
 ) -> RDD[Gathered]:
     """Where the matrix fits a task, nothing has to be shuffled."""
-    stacked = blocks.coalesce(1).mapPartitions(lambda part: [Rows.stacked([*map(rows_of, part)])])
+    stacked = blocks.coalesce(1).mapPartitions(lambda part: [CSR.stacked([*map(rows_of, part)])])
     marked = marks is not None
     own: RDD[Any] = neighbours if marks is None else beside(neighbours, marks)
 
-    def assemble(pair: tuple[int, tuple[Any, Rows]]) -> Gathered:
+    def assemble(pair: tuple[int, tuple[Any, CSR]]) -> Gathered:
         block, (mine, rows) = pair
         return (
             Gathered(block, mine[0], rows, mine[1]) if marked else Gathered(block, mine, rows, None)
@@ -73,7 +73,7 @@ def _with_whole_matrix(
 
 def _assemble(met: tuple[Any, ...]) -> Gathered:
     _, ((block, neighbours),), pieces, *marked = met
-    rows = Rows.stacked(pieces)
+    rows = CSR.stacked(pieces)
     pieces.clear()
     return Gathered(block, neighbours, rows, marked[0][0].like(neighbours) if marked else None)
 
@@ -99,7 +99,7 @@ def _on_request(
             if len(ids):
                 yield owner, (pair[0], ids)
 
-    def answer(met: tuple[Any, ...]) -> Iterator[tuple[int, Rows]]:
+    def answer(met: tuple[Any, ...]) -> Iterator[tuple[int, CSR]]:
         _, requests, (block,) = met
         rows = rows_of(block)
         return ((key, rows.only(np.isin(rows.ids, ids))) for key, ids in requests)

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corate.core.csr import CSR, Pattern
 from corate.core.formulas import Baseline
 from corate.core.packing import Array
-from corate.core.rows import Rows, Sparse
 from corate.core.scale import Scale
-from corate.log import Feedback
+from corate.data.interactions import Feedback
 
 if TYPE_CHECKING:
     from pyspark import RDD, Broadcast
@@ -25,12 +25,12 @@ AxisName = Literal["user", "item"]
 class UserBlock:
     """A range of users, with a row for each, even one who has rated nothing."""
 
-    ratings: Rows
-    barred: Sparse | None = None  # items to keep out of lists, where those differ from the rated
+    ratings: CSR
+    barred: Pattern | None = None  # items to keep out of lists, where those differ from the rated
 
     @property
-    def seen(self) -> Sparse:
-        return self.barred or Sparse(self.ratings.ids, self.ratings.starts, self.ratings.columns)
+    def seen(self) -> Pattern:
+        return self.barred or Pattern(self.ratings.ids, self.ratings.indptr, self.ratings.columns)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Matrix:
         return self.feedback == "ratings"
 
     def axes(self, name: AxisName) -> tuple[Axis, Axis]:
-        """Rows and columns, when neighbours are sought among `name`s."""
+        """CSR and columns, when neighbours are sought among `name`s."""
         return (self.users, self.items) if name == "user" else (self.items, self.users)
 
 

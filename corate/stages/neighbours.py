@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from corate.core.csr import CSR, indptr_of, join_codes
 from corate.core.measures import MEASURES, Centre
 from corate.core.neighbours import Neighbours
 from corate.core.packing import INDEX, Array
 from corate.core.reshaping import row_medians, transposed
-from corate.core.rows import Rows, join_codes, starts_of
 from corate.core.scale import Scale
 from corate.core.topk import Search, top_k
 from corate.settings import Settings
@@ -26,13 +26,13 @@ if TYPE_CHECKING:
     from pyspark import RDD
 
 
-def item_rows(matrix: Matrix, settings: Settings) -> RDD[Rows]:
+def item_rows(matrix: Matrix, settings: Settings) -> RDD[CSR]:
     """The matrix transposed: block i is partition i, with a row for each item of a range."""
     sizes = np.maximum(matrix.items.counts, neighbour_room(settings, len(matrix.items)))
     work = co_ratings(matrix.users.counts, settings.neighbours.max_raters)
     cuts = cut_to_fit(sizes, work, matrix.blocks.context, settings)
 
-    def split(block: UserBlock) -> Iterator[tuple[int, tuple[int, Rows]]]:
+    def split(block: UserBlock) -> Iterator[tuple[int, tuple[int, CSR]]]:
         columns = transposed(block.ratings, cuts[-1])
         for index in range(len(cuts) - 1):
             yield index, (int(block.ratings.ids[0]), columns.between(cuts[index], cuts[index + 1]))
@@ -40,18 +40,18 @@ def item_rows(matrix: Matrix, settings: Settings) -> RDD[Rows]:
     return meet(len(cuts) - 1, matrix.blocks.flatMap(split)).map(lambda met: _abreast(met[1]))
 
 
-def _abreast(pieces: list[tuple[int, Rows]]) -> Rows:
+def _abreast(pieces: list[tuple[int, CSR]]) -> CSR:
     """Join pieces that hold the same rows and, in the order of their keys, later columns."""
     parts = [rows for _, rows in sorted(pieces, key=lambda piece: piece[0])]
     codes, levels = join_codes([(part.codes, part.levels) for part in parts])
-    starts = starts_of(reduce(np.add, (part.lengths for part in parts)))
-    order, free, taken = np.empty(len(codes), INDEX), starts[:-1].astype(np.int64), 0
+    indptr = indptr_of(reduce(np.add, (part.lengths for part in parts)))
+    order, free, taken = np.empty(len(codes), INDEX), indptr[:-1].astype(np.int64), 0
     for part in parts:
         entries = np.arange(part.size)
-        order[part.per_entry(free - part.starts[:-1]) + entries] = entries + taken
+        order[part.per_entry(free - part.indptr[:-1]) + entries] = entries + taken
         free, taken = free + part.lengths, taken + part.size
     columns = np.concatenate([part.columns for part in parts])
-    return Rows(parts[0].ids, starts, columns[order], codes[order], levels)
+    return CSR(parts[0].ids, indptr, columns[order], codes[order], levels)
 
 
 @dataclass(frozen=True)
@@ -64,14 +64,14 @@ class _Compared:
     by_row: Array
     by_column: Array
 
-    def __call__(self, rows: Rows) -> Rows:
+    def __call__(self, rows: CSR) -> CSR:
         if self.preferences:
             rows = rows.with_levels(self.scale.preference(rows.levels))
         if self.centre == "scale_bottom" and not self.preferences:
             return rows.with_levels(rows.levels - self.scale.low)
         if self.centre == "own_median":
             values = rows.values
-            return rows.with_values(values - rows.per_entry(row_medians(rows.starts, values)))
+            return rows.with_values(values - rows.per_entry(row_medians(rows.indptr, values)))
         if self.centre in ("user_mean", "baseline"):
             expected = rows.per_entry(self.by_row[rows.ids]) + self.by_column[rows.columns]
             residuals = rows.values - expected
@@ -103,7 +103,7 @@ def find_neighbours(
     compared, chosen = _compared(matrix, axis, settings), settings.neighbours
     counts, candidate_count = other.counts, len(own)
 
-    def nearest(queries: Rows | UserBlock, blocks: Iterator[Rows | UserBlock]) -> Neighbours:
+    def nearest(queries: CSR | UserBlock, blocks: Iterator[CSR | UserBlock]) -> Neighbours:
         search = Search(
             MEASURES[chosen.measure],
             chosen.k,
@@ -137,6 +137,6 @@ def in_full_blocks(
     return cache.compute(met.map(lambda met: Neighbours.stacked(met[1])))
 
 
-def rows_of(block: Rows | UserBlock) -> Rows:
+def rows_of(block: CSR | UserBlock) -> CSR:
     """Blocks are unwrapped in the task that uses them: a `map` before a grid costs a worker."""
     return block.ratings if isinstance(block, UserBlock) else block

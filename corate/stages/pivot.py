@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from corate.core.csr import CSR, Pattern, encode, indptr_in, pair_keys, split_keys
 from corate.core.formulas import Baseline
 from corate.core.packing import INDEX, Array, Packed
 from corate.core.repeats import decay, merge_repeats
-from corate.core.rows import Rows, Sparse, encode, pair_keys, split_keys, starts_in
 from corate.core.scale import EventScale, Extremes, RatingScale, Scale
+from corate.data.interactions import Interactions
 from corate.errors import InputError
 from corate.input.scale import rating_scale
-from corate.log import Log
 from corate.settings import Settings
 from corate.spark.cache import Cache
 from corate.spark.grid import meet, summed
@@ -80,7 +80,7 @@ class _Packer:
         pieces.clear()
         barred = None
         if not (learn.all() and seen.all()):
-            barred = Sparse.from_pairs(ids, *split_keys(keys[seen]))
+            barred = Pattern.from_pairs(ids, *split_keys(keys[seen]))
             keys, values, times = keys[learn], values[learn], times[learn]
         if not self.scale and self.settings.events.half_life_days:
             values *= decay(times, self.newest, self.settings.events.half_life_days)
@@ -88,7 +88,7 @@ class _Packer:
         row_count = len(keys)
         keys, values, times = merge_repeats(keys, values, times, add_up=not self.scale)
         users, items = split_keys(keys)
-        ratings = Rows(ids, starts_in(ids, users), items, *encode(values))
+        ratings = CSR(ids, indptr_in(ids, users), items, *encode(values))
         block = UserBlock(ratings, barred)
         return block, self._totals(block, times, row_count - len(keys))
 
@@ -115,7 +115,7 @@ class _Packer:
 
 def pivot(sources: Sources, settings: Settings, cache: Cache) -> Matrix:
     """The matrix has rows and columns for the listed users and items too."""
-    log, sc = sources.log, cache.sc
+    log, sc = sources.interactions, cache.sc
     census = take_census(log)
     if not census.values.counts.sum():
         raise InputError("there are no ratings to learn from.")
@@ -220,7 +220,7 @@ def _column(pieces: list[_Piece], name: str, default: float | bool) -> Array:
     return _joined(filled, type(default))
 
 
-def _event_scale(log: Log, totals: _Totals, settings: Settings) -> Scale:
+def _event_scale(log: Interactions, totals: _Totals, settings: Settings) -> Scale:
     if log.feedback == "presence" and not settings.events.half_life_days:
         return EventScale()
     typical = float(np.exp(totals.log_sum / totals.item_counts.sum()))

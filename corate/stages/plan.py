@@ -1,4 +1,4 @@
-"""What a run will cost, known before the pair work starts."""
+"""What a run will cost, known before the pair work indptr."""
 
 from typing import Any
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from corate.core.csr import Pattern, pair_keys
 from corate.core.packing import INDEX, Array
-from corate.core.rows import Sparse, pair_keys
+from corate.core.scores import Scores
 from corate.core.scoring import Scoring
-from corate.core.votes import Votes
 from corate.spark.cache import Cache
 from corate.spark.grid import meet
 from corate.spark.tables import Table
@@ -35,7 +35,7 @@ _Pairs = tuple[pa.Table, Array, Array]  # as typed, then as numbers, with -1 for
 def predict_pairs(
     pairs: RDD[pa.Table],
     matrix: Matrix,
-    poll: Callable[[RDD[Sparse]], RDD[tuple[int, Votes]]] | None,
+    poll: Callable[[RDD[Pattern]], RDD[tuple[int, Scores]]] | None,
     scoring: Broadcast[Scoring],
     cache: Cache,
 ) -> Table:
@@ -51,18 +51,18 @@ def predict_pairs(
         for block, rows in route(users.clip(min=0), cuts):
             yield block, (table.take(rows), users[rows], items[rows])
 
-    def asked(met: tuple[Any, ...]) -> Sparse:
+    def asked(met: tuple[Any, ...]) -> Pattern:
         block, parts = met
         users, items = (
             np.concatenate([np.empty(0, int), *(part[i] for part in parts)]) for i in (1, 2)
         )
         known = (users >= 0) & (items >= 0)
-        return Sparse.from_pairs(
+        return Pattern.from_pairs(
             np.arange(*cuts[block : block + 2], dtype=INDEX), users[known], items[known]
         )
 
     def answer(met: tuple[Any, ...]) -> Iterator[pa.Table]:
-        votes = Votes.stacked(met[2] if len(met) > 2 else [])
+        votes = Scores.stacked(met[2] if len(met) > 2 else [])
         return (_answers(part, votes, scoring.value, has_ratings) for part in met[1])
 
     routed = cache.keep(pairs.filter(lambda table: len(table) > 0).flatMap(split))
@@ -72,7 +72,7 @@ def predict_pairs(
     return Table(cache.compute(meet(matrix.block_count, *sides).flatMap(answer)), SCHEMA)
 
 
-def _answers(pairs: _Pairs, votes: Votes, scoring: Scoring, has_ratings: bool) -> pa.Table:
+def _answers(pairs: _Pairs, votes: Scores, scoring: Scoring, has_ratings: bool) -> pa.Table:
     table, users, items = pairs
     baseline = scoring.baseline
     biases = baseline.user_bias[users] * (users >= 0) + baseline.item_bias[items] * (items >= 0)

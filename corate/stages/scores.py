@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from corate.core import user_poll
-from corate.core.item_poll import Inverse, choose, explain, inverted
+from corate.core import user_knn
+from corate.core.csr import CSR, Pattern
+from corate.core.item_knn import Inverse, choose, explain, inverted
 from corate.core.neighbours import Neighbours
 from corate.core.packing import Array
-from corate.core.rows import Rows, Sparse
 from corate.core.scale import Scale
+from corate.core.scores import Scores
 from corate.core.scoring import Scoring
-from corate.core.votes import Votes
 from corate.core.weights import learned_weights, mean_differences
 from corate.settings import Settings, override
 from corate.spark.cache import Cache
@@ -46,7 +46,7 @@ class Weigher:
         learned = self.settings.neighbours.weights == "learned"
         return learned or self.settings.prediction.formula == "offset"
 
-    def __call__(self, neighbours: Neighbours, rows: Rows) -> Neighbours:
+    def __call__(self, neighbours: Neighbours, rows: CSR) -> Neighbours:
         chosen = self.settings.neighbours
         if chosen.weights == "learned":
             preferences = rows.with_levels(self.scale.preference(rows.levels))
@@ -96,8 +96,8 @@ class Voting:
     """What a table of neighbours gives, once it is weighed."""
 
     neighbours: RDD[Neighbours]
-    votes: RDD[tuple[int, Votes]]  # keyed by user block, in parts
-    answer: Callable[[RDD[Sparse]], RDD[tuple[int, Votes]]]  # votes on each block's given pairs
+    votes: RDD[tuple[int, Scores]]  # keyed by user block, in parts
+    answer: Callable[[RDD[Pattern]], RDD[tuple[int, Scores]]]  # votes on each block's given pairs
 
 
 def poll_users(
@@ -112,18 +112,18 @@ def poll_users(
     unlearned = Weigher(matrix.scale, override(settings, {"neighbours.weights": "similarity"}))
     learned = settings.neighbours.weights == "learned"
 
-    def vote(part: Gathered) -> tuple[int, Votes, Neighbours | None]:
+    def vote(part: Gathered) -> tuple[int, Scores, Neighbours | None]:
         weighed = weigher(part.neighbours, part.rows)
         seen = part.marks or part.rows.like(weighed)
-        votes = user_poll.poll(scoring.value, weighed, part.rows, seen)
+        votes = user_knn.poll(scoring.value, weighed, part.rows, seen)
         return part.block, votes, weighed if learned else None
 
-    def predict(part: Gathered) -> tuple[int, Votes]:
+    def predict(part: Gathered) -> tuple[int, Scores]:
         assert part.marks is not None
         weighed = unlearned(part.neighbours, part.rows)
-        return part.block, user_poll.poll(scoring.value, weighed, part.rows, part.marks, True)
+        return part.block, user_knn.poll(scoring.value, weighed, part.rows, part.marks, True)
 
-    def gathered(marks: RDD[Sparse] | None) -> RDD[Gathered]:
+    def gathered(marks: RDD[Pattern] | None) -> RDD[Gathered]:
         return gather(neighbours, matrix.blocks, matrix.users.counts, settings, cache, marks)
 
     seen = None if matrix.bars_the_rated else matrix.blocks.map(lambda block: block.seen)
@@ -147,13 +147,13 @@ def poll_items(
     raters, by_rating = matrix.items.counts, scoring.value.by_rating
     inverse = cache.compute(neighbours.map(lambda block: inverted(block, raters, by_rating)))
 
-    def best(block: UserBlock, table: Iterator[list[Inverse]]) -> Sparse:
+    def best(block: UserBlock, table: Iterator[list[Inverse]]) -> Pattern:
         return choose(scoring.value, block.ratings, block.seen, chain.from_iterable(table))
 
-    def votes(asked: tuple[UserBlock, Sparse], table: Iterator[Neighbours]) -> Votes:
+    def votes(asked: tuple[UserBlock, Pattern], table: Iterator[Neighbours]) -> Scores:
         return explain(scoring.value, asked[0].ratings, asked[1], table)
 
-    def answer(pairs: RDD[Sparse]) -> RDD[tuple[int, Votes]]:
+    def answer(pairs: RDD[Pattern]) -> RDD[tuple[int, Scores]]:
         return numbered(against_all(beside(matrix.blocks, pairs), neighbours, votes))
 
     chosen = cache.compute(against_all(matrix.blocks, inverse, best))

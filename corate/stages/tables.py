@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from corate.core.csr import Pattern
 from corate.core.neighbours import Neighbours
-from corate.core.rows import Sparse
 from corate.spark.tables import PART_ROWS, Table, id_column
 from corate.stages.matrix import AxisName, Matrix, UserBlock
 
 if TYPE_CHECKING:
     from pyspark import RDD
 
-Block = TypeVar("Block", bound=Sparse)
+Block = TypeVar("Block", bound=Pattern)
 HISTORY = pa.schema({"user": pa.string(), "item": pa.string(), "rating": pa.float64()})
 USERS = pa.schema({"user": pa.string(), "ratings": pa.int64(), "mean_rating": pa.float64()})
 
@@ -77,6 +77,6 @@ def user_table(matrix: Matrix) -> Table:
 
 
 def in_parts(block: Block) -> Iterator[Block]:
-    cuts = np.searchsorted(block.starts, np.arange(0, block.size, PART_ROWS))
+    cuts = np.searchsorted(block.indptr, np.arange(0, block.size, PART_ROWS))
     for first, last in pairwise(np.unique(np.r_[cuts, len(block.ids)])):
         yield block.between(first, last)

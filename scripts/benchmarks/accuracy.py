@@ -20,11 +20,11 @@ from platformdirs import user_cache_path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
+from corate.engine.spark.session import started
 from corate.evaluation import evaluate, tune
 from corate.input import Paths, read_sources
 from corate.progress import Progress
 from corate.settings import load_settings
-from corate.spark.session import started
 from scripts.benchmarks import accuracy_peers as peers
 
 if TYPE_CHECKING:

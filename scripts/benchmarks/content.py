@@ -28,12 +28,12 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT))
 
 from corate import pipeline  # noqa: E402
+from corate.engine.spark.session import started  # noqa: E402
 from corate.evaluation.metrics import ranking_metrics  # noqa: E402
 from corate.evaluation.splits import held_out  # noqa: E402
 from corate.input import Paths, read_sources  # noqa: E402
 from corate.progress import Progress  # noqa: E402
 from corate.settings import load_settings  # noqa: E402
-from corate.spark.session import started  # noqa: E402
 from scripts.benchmarks.measure import measure  # noqa: E402
 
 if TYPE_CHECKING:

@@ -7,13 +7,13 @@ from contextlib import closing
 import pytest
 
 from corate import job
+from corate.engine.spark.files import HadoopFolder
 from corate.errors import CheckError, InputError
 from corate.export import choose_target, export
 from corate.input import Paths
 from corate.progress import Progress
 from corate.runs import open_run, store
 from corate.runs.draft import drafted
-from corate.runs.hadoop import HadoopFolder
 from tests.cluster.driving import run
 from tests.driving import settings_of
 from tests.runs.handmade import finish, varied

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from corate.content.items import Vocabulary
 from corate.content.matching import user_profiles
+from corate.core.csr import CSR, encode, indptr_of
 from corate.core.packing import INDEX
-from corate.core.rows import Rows, encode, starts_of
-from corate.core.votes import Votes
+from corate.core.scores import Scores
 from corate.lists.blend import Blend
 from corate.lists.picks import ATTRIBUTE, CONTENT, Picks
 
@@ -19,8 +19,8 @@ ATTRIBUTES = np.array([0, 1, 2, 3, 4, 4, 4], INDEX)  # the last three features a
 
 def rows_of(dense):
     rows, columns = np.nonzero(dense)
-    ids, starts = np.arange(len(dense), dtype=INDEX), starts_of((dense != 0).sum(axis=1))
-    return Rows(ids, starts, columns.astype(INDEX), *encode(dense[rows, columns]))
+    ids, indptr = np.arange(len(dense), dtype=INDEX), indptr_of((dense != 0).sum(axis=1))
+    return CSR(ids, indptr, columns.astype(INDEX), *encode(dense[rows, columns]))
 
 
 def dense_of(rows):
@@ -86,7 +86,7 @@ def test_picks_are_the_best_of_a_plain_product(seed, depth, hybrid, share_voted)
     affinity *= allowed & hybrid
     users, voted = (index.astype(INDEX) for index in np.nonzero(affinity))
     ones, none = np.ones(len(users), INDEX), np.empty((len(users), 0))
-    votes = Votes(users, voted, affinity[users, voted], 4.0 * ones, ones, ones, none, none)
+    votes = Scores(users, voted, affinity[users, voted], 4.0 * ones, ones, ones, none, none)
     votes = Picks.of(votes.take(np.lexsort([-votes.score, users])))
     chooser = SimpleNamespace(expected=lambda users, items: np.full(len(users), 3.0))
 

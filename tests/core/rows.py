@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from corate.core.csr import CSR, encode, indptr_of
 from corate.core.packing import INDEX
-from corate.core.rows import Rows, encode, starts_of
 
 LEVELS = [[1.0], [0.5, 1, 2.5, 4, 5], [0, 1, 2], [-2.2, 0.1, 3.3], np.linspace(0.1, 9, 999)]
 
@@ -12,12 +12,12 @@ def random_rows(rng, count, width, density, levels):
     present = rng.random((count, width)) < density * 2 * rng.random(width)
     values = rng.choice(levels, present.sum())
     ids, columns = np.arange(count, dtype=INDEX), present.nonzero()[1].astype(INDEX)
-    return Rows(ids, starts_of(present.sum(axis=1)), columns, *encode(values))
+    return CSR(ids, indptr_of(present.sum(axis=1)), columns, *encode(values))
 
 
 def as_table(rows, values=None):
     table = {int(row): {} for row in rows.ids}
     values = rows.values if values is None else values
-    for row, column, value in zip(rows.per_entry(rows.ids), rows.columns, values, strict=True):
+    for row, column, value in zip(rows.per_entry(rows.ids), rows.indices, values, strict=True):
         table[int(row)][int(column)] = value
     return table

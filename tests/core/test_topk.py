@@ -10,16 +10,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corate.core import topk
+from corate.core.csr import Pattern
 from corate.core.measures import MEASURES
 from corate.core.packing import INDEX
-from corate.core.rows import Sparse
 from corate.core.topk import Search, top_k
 from tests import reference
 from tests.core.rows import LEVELS, as_table, random_rows
 
 
 def search_for(rows, measure, k, **more):
-    return Search(MEASURES[measure], k, np.bincount(rows.columns), len(rows.ids), **more)
+    return Search(MEASURES[measure], k, np.bincount(rows.indices), len(rows.ids), **more)
 
 
 def in_blocks(rng, rows):
@@ -53,7 +53,7 @@ def test_top_k_equals_reference(measure, seed):
     found = top_k(rows, in_blocks(rng, rows), search)
     table = as_table(rows)
     assert_same(found, reference.nearest(table, measure, k, shrinkage, overlap))
-    pairs = zip(found.per_entry(found.ids), found.columns, strict=True)
+    pairs = zip(found.per_entry(found.ids), found.indices, strict=True)
     assert list(found.overlap) == [len(table[a].keys() & table[b].keys()) for a, b in pairs]
 
 
@@ -74,7 +74,7 @@ def test_excluded_candidates_give_way_to_the_next():
     ranked = reference.nearest(as_table(rows), "cosine", 4)
     barred = np.array([(a, b) for a, near in ranked.items() for b in (a, near[0][0])])
     found = top_k(
-        rows, [rows], search_for(rows, "cosine", 3), Sparse.from_pairs(rows.ids, *barred.T)
+        rows, [rows], search_for(rows, "cosine", 3), Pattern.from_pairs(rows.ids, *barred.T)
     )
     assert_same(found, {a: near[1:] for a, near in ranked.items()})
 
@@ -86,8 +86,8 @@ def test_capped_search_is_repeatable_and_its_similarities_are_exact(measure):
     search, table = search_for(rows, measure, 3, max_raters=20), as_table(rows)
     found, again = (top_k(rows, blocks, search) for blocks in ([rows], in_blocks(rng, rows)))
     assert as_table(found, found.ticks) == as_table(again, again.ticks)
-    assert list(found.columns) != list(top_k(rows, [rows], replace(search, max_raters=0)).columns)
-    pairs = list(zip(found.per_entry(found.ids), found.columns, strict=True))
+    assert list(found.indices) != list(top_k(rows, [rows], replace(search, max_raters=0)).indices)
+    pairs = list(zip(found.per_entry(found.ids), found.indices, strict=True))
     exact = [reference.similarity(measure, table[a], table[b], 0, 20) for a, b in pairs]
     assert found.similarity == pytest.approx(exact, abs=1e-8)
     assert list(found.overlap) == [len(table[a].keys() & table[b].keys()) for a, b in pairs]

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corate.core import hubs, item_poll, user_poll
+from corate.core import hubs, item_knn, user_knn
 from corate.core.formulas import Baseline
 from corate.core.measures import MEASURES
 from corate.core.reshaping import transposed
@@ -22,13 +22,13 @@ SHAPES = [(12, 0.5), (150, 0.45), (2000, 0.003)]
 
 
 def nearest(rows, k):
-    search = Search(MEASURES["cosine"], k, np.bincount(rows.columns), len(rows.ids))
+    search = Search(MEASURES["cosine"], k, np.bincount(rows.indices), len(rows.ids))
     return top_k(rows, [rows], search)
 
 
 def dense(rows, width, values):
     table = np.zeros((len(rows.ids), width))
-    table[rows.per_entry(rows.ids), rows.columns] = values
+    table[rows.per_entry(rows.ids), rows.indices] = values
     return table
 
 
@@ -52,7 +52,9 @@ def test_stored_products_do_not_change_weights(monkeypatch, hub_count):
     monkeypatch.setattr(hubs, "_STORE", 0)
     rows = random_rows(np.random.default_rng(0), 40, 150, 0.45, LEVELS[1])
     near, room = nearest(rows, 20), 40 * hub_count
-    assert hubs.find_hubs(rows, near.columns, 20.0, 6, room).products.shape[1] >= min(hub_count, 30)
+    assert hubs.gram_cache(rows, near.indices, 20.0, 6, room).products.shape[1] >= min(
+        hub_count, 30
+    )
     plain = learned_weights(near, rows, 2, 0.5, 3)
     assert learned_weights(near, rows, 2, 0.5, 3, room) == pytest.approx(plain, abs=1e-12)
 
@@ -76,7 +78,7 @@ def test_polls_equal_dense_products(axis, by_rating, seed):
         return links @ ratings if axis == "user" else ratings @ links.T
 
     expected = baseline.of(*np.indices((60, width)))
-    residuals = rows.values - baseline.of(rows.per_entry(rows.ids), rows.columns)
+    residuals = rows.values - baseline.of(rows.per_entry(rows.ids), rows.indices)
     expected += summed(near.similarity, residuals) / (1 + summed(near.similarity, 1))
     expected, support = expected.clip(0.5, 5), summed(1, 1)
     scores = expected if by_rating else summed(near.learned, scale.preference(rows.values)) * boost
@@ -85,15 +87,15 @@ def test_polls_equal_dense_products(axis, by_rating, seed):
     pairs = [(user, item) for user in range(60) for item in ranked[user] if eligible[user, item]]
 
     if axis == "user":
-        votes = user_poll.poll(scoring, near, rows, rows)
+        votes = user_knn.poll(scoring, near, rows, rows)
     else:
         blocks = [near.between(5, width), near.between(0, 5)]
-        raters = np.bincount(rows.columns, minlength=width)
+        raters = np.bincount(rows.indices, minlength=width)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(item_poll, "_WORTHWHILE_RUN", 2)
-            tiles = [t for block in blocks for t in item_poll.inverted(block, raters, by_rating)]
-        chosen = item_poll.choose(scoring, rows, rows, tiles)
-        votes = item_poll.explain(scoring, rows, chosen, blocks)
+            patch.setattr(item_knn, "_WORTHWHILE_RUN", 2)
+            tiles = [t for block in blocks for t in item_knn.inverted(block, raters, by_rating)]
+        chosen = item_knn.choose(scoring, rows, rows, tiles)
+        votes = item_knn.explain(scoring, rows, chosen, blocks)
     assert list(zip(votes.user, votes.item, strict=True)) == pairs
     assert votes.score == pytest.approx(scores[votes.user, votes.item], abs=1e-7)
     assert votes.predicted == pytest.approx(expected[votes.user, votes.item])

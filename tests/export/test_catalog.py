@@ -13,7 +13,7 @@ import pytest
 from corate.errors import InputError
 from corate.export import choose_target, export
 from corate.runs import open_run
-from corate.spark.session import sql, started
+from corate.engine.spark.session import sql, started
 
 with started() as sc:
     target = choose_target("table:recommendations")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corate.errors import Unreadable
 from corate.input.checks import RatingsCheck, TextCheck
 from corate.input.columns import id_role
-from corate.input.formats import Piece, describe, read_piece
-from corate.input.problems import Unreadable
+from corate.input.formats import Split, describe, read_split
 from corate.settings import load_settings
 
 
@@ -33,20 +33,20 @@ class Read:
 def read(content, *assignments, kind="ratings", name="file", config=None):
     settings = load_settings(config, assignments)
     file = io.BytesIO(content.encode() if isinstance(content, str) else content)
-    layout = describe(name, file, kind, settings.input)
+    schema = describe(name, file, kind, settings.input)
     if kind == "ratings":
-        check = RatingsCheck.of(settings, layout.has("time"))
+        check = RatingsCheck.of(settings, schema.has("time"))
     else:
         ids = ["user", "item"] if kind == "pairs" else [id_role(kind)]
-        check = TextCheck(ids, list(layout.columns), settings.input.decimal)
-    result = Read(layout.feedback)
+        check = TextCheck(ids, list(schema.columns), settings.input.decimal)
+    result = Read(schema.feedback)
     try:
-        for rows in read_piece(layout, file, Piece(0)):
-            sieve = check(layout, rows)
-            result.rows += sieve.table.to_pylist()
-            result.bad += sieve.bad_rows()
-            result.dropped += sieve.dropped
-            result.read += sieve.read
+        for rows in read_split(schema, file, Split(0)):
+            validation = check(schema, rows)
+            result.rows += validation.table.to_pylist()
+            result.bad += validation.bad_rows()
+            result.dropped += validation.dropped
+            result.read += validation.read
     except Unreadable as error:
         raise error.located(name) from None
     learned = sum(row.get("learn", True) for row in result.rows)

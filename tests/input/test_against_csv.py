@@ -9,24 +9,26 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corate.input import delimited, formats, text
-from corate.input.formats import Piece, read_piece
-from corate.input.layout import Layout
+from corate.input.formats import Split, read_split
 from corate.input.problems import OpenQuote
+from corate.input.schema import SourceSchema
 
 
 def layout_with(separator):
     columns = {"user": 0, "item": 1, "time": 2}
-    return Layout("file", "csv", tuple(columns), columns, separator=separator, has_header=False)
+    return SourceSchema(
+        "file", "csv", tuple(columns), columns, separator=separator, has_header=False
+    )
 
 
-def parse(layout, data, cuts=()):
+def parse(schema, data, cuts=()):
     """Filled rows with their lines, and malformed rows, as the Spark job joins them."""
     starts = sorted({0, *(cut % (len(data) + 1) for cut in cuts)})
     found, malformed, before = [], [], 0
     try:
         for start, stop in pairwise([*starts, None]):
             last = 0
-            for rows in read_piece(layout, io.BytesIO(data), Piece(0, start, stop)):
+            for rows in read_split(schema, io.BytesIO(data), Split(0, start, stop)):
                 for line, row in zip(rows.lines, rows.table.to_pylist(), strict=True):
                     cells = [cell.strip(" ") for cell in row.values()]
                     found += [(before + line, cells)] * any(cell.strip() for cell in cells)
@@ -35,7 +37,7 @@ def parse(layout, data, cuts=()):
             before += last
     except OpenQuote:
         assert cuts
-        return parse(layout, data)
+        return parse(schema, data)
     return found, malformed
 
 
@@ -72,7 +74,7 @@ def test_written_rows_come_back(rows, separator, line_end, size, cuts):
     cuts,
 )
 def test_any_text_reads_as_it_does_without_arrow(parts, size, cuts):
-    data, layout = "".join(parts).encode(), layout_with(",")
+    data, schema = "".join(parts).encode(), layout_with(",")
     with patch.object(delimited, "_regular_table", return_value=None):
-        expected = parse(layout, data)
-    assert in_small_blocks(size, layout, data, cuts) == expected
+        expected = parse(schema, data)
+    assert in_small_blocks(size, schema, data, cuts) == expected

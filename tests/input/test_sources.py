@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from corate.engine.spark.session import sql
 from corate.errors import InputError
-from corate.input import Paths, limits, list_files, read_sources, routes, sources_from_frames
+from corate.input import Paths, limits, list_files, read_sources, scan_plan, sources_from_frames
 from corate.settings import Settings, override
-from corate.spark.session import sql
 from tests.input.reading import parquet
 
 ROWS = [(f"u{at % 50}", f"{at:03}", float(at % 5)) for at in range(300)]
@@ -40,7 +40,7 @@ def write(tmp_path):
 
 @pytest.fixture
 def small_tasks(monkeypatch):
-    monkeypatch.setattr(routes, "LEAST_TASK_BYTES", 100)
+    monkeypatch.setattr(scan_plan, "LEAST_TASK_BYTES", 100)
 
 
 @pytest.fixture
@@ -138,8 +138,8 @@ def test_rules_and_excluded_users(sc, write):
         pairs=write("p.csv", ["a,y", "bot,y"]),
     )
     sources = read_sources(sc, paths, settings)
-    assert rows_of(sources.log.chunks) == [("a", "x", 1)]
-    assert sources.log.dropped == {"excluded user": 2}
+    assert rows_of(sources.interactions.chunks) == [("a", "x", 1)]
+    assert sources.interactions.dropped == {"excluded user": 2}
     assert rows_of(sources.users.table) == [("a",), ("new",)]
     assert rows_of(sources.pairs) == rows_of(sources.blocked_pairs) == [("a", "y")]
     assert sources.allowed_items == pa.array(["x", "y"])
@@ -177,7 +177,7 @@ def test_small_files_on_hadoop(sc, write, mounted):
 
 @pytest.mark.slow
 def test_large_files_on_hadoop(sc, write, mounted, monkeypatch):
-    monkeypatch.setattr(routes, "FETCHED_WHOLE_BYTES", 0)
+    monkeypatch.setattr(scan_plan, "FETCHED_WHOLE_BYTES", 0)
     write("parts/a [1].csv", ["\ufeffTitle\r", *LINES[:250], "a,x,four", *LINES[250:]])
     write("parts/b.parquet", parquet(COLUMNS))
     write("latin.csv", "\n".join([LINES[0], *LINES[1:] * 200, "Zoë,x,1"]).encode("latin-1"))
@@ -196,8 +196,8 @@ def test_pandas_frames(sc):
     frame = pd.DataFrame({"User": [7, "a7", 7], "item": [1.0, 2.0, 3.0], "rating": [4, 5, None]})
     items = pd.DataFrame({"genre": ["g"]}, index=pd.Index([1], name="movieId"))
     sources = sources_from_frames(sc, frame, Settings(), items)
-    assert rows_of(sources.log.chunks) == [("7", "1", 4), ("a7", "2", 5)]
-    assert sources.log.dropped == {"not rated": 1}
+    assert rows_of(sources.interactions.chunks) == [("7", "1", 4), ("a7", "2", 5)]
+    assert sources.interactions.dropped == {"not rated": 1}
     assert rows_of(sources.items.table) == [("1", "g")]
 
     wide = pd.DataFrame({"x": [1, None], "y": [2, 0]}, index=["a", "b"])
@@ -215,7 +215,7 @@ def test_spark_frames_and_catalog_tables(sc):
     )
     items = sql(sc).createDataFrame([("x", Vectors.sparse(2, [1], [0.5]))], ["id", "vector"])
     sources = sources_from_frames(sc, frame, Settings(), items)
-    assert rows_of(sources.log.chunks) == [("7", "x", 4.5, 1767225600)]
+    assert rows_of(sources.interactions.chunks) == [("7", "x", 4.5, 1767225600)]
     assert rows_of(sources.items.table) == [("x", "0 0.5")]
 
     frame.createOrReplaceTempView("rated")
@@ -239,7 +239,11 @@ def test_public_sets_need_no_settings(sc, shared, folder, suffix, ratings):
         *(shared / "data" / folder / f"{name}.{suffix}" for name in ("ratings", "movies"))
     )
     sources = read_sources(sc, paths, Settings())
-    assert (sources.log.rows_read, sources.log.dropped, sources.log.has_time) == (ratings, {}, True)
+    assert (
+        sources.interactions.rows_read,
+        sources.interactions.dropped,
+        sources.interactions.has_time,
+    ) == (ratings, {}, True)
     assert sources.items.columns == ["item", "title", "genres"]
 
 

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corate.content.categories import Categories
+from corate.core.csr import Pattern
 from corate.core.formulas import Baseline
 from corate.core.packing import INDEX
-from corate.core.rows import Sparse
-from corate.core.votes import Votes
+from corate.core.scores import Scores
 from corate.lists.choice import Chooser
 from corate.lists.picks import NEIGHBOURS, POPULAR, Picks
 from corate.lists.shelves import Shelves
@@ -36,11 +36,11 @@ def picks_of(lists):
     users, items = pairs_of(lists)
     ones, none = np.ones(len(users), INDEX), np.empty((len(users), 0))
     scores = 1 / np.arange(1, len(users) + 1)
-    return Picks.of(Votes(users, items, scores, scores, ones, ones, none.astype(INDEX), none))
+    return Picks.of(Scores(users, items, scores, scores, ones, ones, none.astype(INDEX), none))
 
 
 def seen_of(lists):
-    return Sparse.from_pairs(np.arange(len(lists), dtype=INDEX), *pairs_of(lists))
+    return Pattern.from_pairs(np.arange(len(lists), dtype=INDEX), *pairs_of(lists))
 
 
 def plain_list(voted, popular, seen, genres, liked, n, cap):

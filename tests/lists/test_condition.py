@@ -2,7 +2,7 @@ import pyarrow as pa
 import pytest
 
 from corate.errors import InputError
-from corate.lists.rules import meeting
+from corate.input.condition import meeting
 
 ITEMS = pa.table(
     {
@@ -14,7 +14,7 @@ ITEMS = pa.table(
         "serial": ["1000000000000000001", "1000000000000000002", None, None, None],
         "until": ["2999-01-01", "2001-01-01", None, "2999-01-01 10:00", None],
         "ends": ["31.12.2020", "01.06.2030", "22 Mar 2030", None, None],
-        "starts": ["01/02/2026", "03/04/2030", None, None, None],
+        "indptr": ["01/02/2026", "03/04/2030", None, None, None],
         "price": ["5", "ask", "7", "8", None],
         "unfilled": pa.nulls(5, pa.string()),
     }
@@ -36,7 +36,7 @@ ITEMS = pa.table(
         ("code = '1'", ["7"]),
         ("until > current_date", ["007", "d"]),
         ("ends >= '2027-01-01'", ["7", "c"]),
-        ("strptime(starts, '%d/%m/%Y') < '2027-01-01'", ["007"]),
+        ("strptime(indptr, '%d/%m/%Y') < '2027-01-01'", ["007"]),
         ("try_cast(price AS DOUBLE) < 8", ["007", "c"]),
         ("unfilled > 0 or flag = 1", ["007", "c"]),
     ],
@@ -61,5 +61,5 @@ def test_a_wrong_condition_is_explained(condition, message):
 
 
 def test_dates_that_read_in_two_ways_are_not_compared_as_text():
-    with pytest.raises(InputError, match="starts holds '01/02/2026'"):
-        meeting(ITEMS.select(["item", "starts"]), "starts < '2027-01-01'", ITEMS.column_names)
+    with pytest.raises(InputError, match="indptr holds '01/02/2026'"):
+        meeting(ITEMS.select(["item", "indptr"]), "indptr < '2027-01-01'", ITEMS.column_names)

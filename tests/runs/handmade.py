@@ -6,9 +6,9 @@ import pyarrow.parquet as pq
 from corate.runs.checks import check
 from corate.runs.draft import drafted
 from corate.runs.figures import Tally
-from corate.runs.folder import LocalFolder
 from corate.runs.manifest import describe_origin
 from corate.settings import Settings
+from corate.storage.folder import LocalFolder
 
 REASON = pa.struct([("kind", pa.string()), ("value", pa.string()), ("weight", pa.float64())])
 LISTS = pa.schema(

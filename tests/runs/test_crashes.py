@@ -13,7 +13,7 @@ import pytest
 
 from corate.export import choose_target, export
 from corate.runs import open_run, store
-from corate.runs.folder import LocalFolder
+from corate.storage.folder import LocalFolder
 from scripts.faults import Moments
 from tests.runs.handmade import publish, varied
 

@@ -6,11 +6,11 @@ import pytest
 
 from corate.input import Paths
 from corate.runs import store
-from corate.runs.folder import LocalFolder
 from corate.runs.inputs import describe_inputs, reason_to_skip
 from corate.runs.manifest import describe_origin
-from corate.runs.passwords import without_passwords
 from corate.settings import load_settings
+from corate.storage.folder import LocalFolder
+from corate.storage.passwords import without_passwords
 from tests.runs.handmade import publish
 
 

@@ -13,9 +13,9 @@ from datetime import UTC, datetime, timedelta
 import pandas as pd
 import pytest
 
+from corate.engine.spark.session import sql
 from corate.export import export
 from corate.runs import open_run, store
-from corate.spark.session import sql
 from tests.runs.handmade import publish
 
 
@@ -31,7 +31,7 @@ def write_ratings(path, users=30, seed=0, extra=""):
 
 @pytest.fixture
 def night(sc, corate, tmp_path, monkeypatch):
-    monkeypatch.setattr("corate.spark.session.started", lambda verbose: nullcontext(sc))
+    monkeypatch.setattr("corate.engine.spark.session.started", lambda verbose: nullcontext(sc))
 
     def run(*flags, command="nightly"):
         paths = ["--ratings", tmp_path / "ratings.csv", "--out", tmp_path / "out put"]

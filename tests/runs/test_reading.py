@@ -7,7 +7,7 @@ import pytest
 
 from corate.report.sample import sample
 from corate.runs import open_run
-from corate.runs.folder import LocalFolder
+from corate.storage.folder import LocalFolder
 from tests.runs.handmade import lists, publish
 
 TABLE = "recommendations"

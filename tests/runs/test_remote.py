@@ -2,11 +2,11 @@
 
 import pytest
 
+from corate.engine.spark.files import HadoopFolder
 from corate.errors import InputError
 from corate.runs import open_run, store
 from corate.runs.draft import drafted
-from corate.runs.hadoop import HadoopFolder
-from corate.runs.webhdfs import web_addresses
+from corate.storage.webhdfs import web_addresses
 from tests.runs.handmade import finish, varied
 
 SINGLE = {"fs.defaultFS": "hdfs://name:8020", "dfs.namenode.http-address": "0.0.0.0:50070"}

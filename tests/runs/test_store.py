@@ -7,7 +7,7 @@ import pytest
 from corate.errors import CheckError, CorateError, InputError
 from corate.runs import open_run, store
 from corate.runs.draft import drafted
-from corate.runs.folder import LocalFolder
+from corate.storage.folder import LocalFolder
 from tests.runs.handmade import finish, publish, varied
 
 

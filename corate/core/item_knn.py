@@ -1,0 +1,217 @@
+"""Scores from item neighbours, in two passes over their table: one ranks, the other explains.
+
+Ranking needs only the score, and goes from a user's items to those that have them as neighbours.
+Support, predicted rating and reasons are then looked up for the few items that were chosen.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from corate.core.compiled import inlined, kernel, signed, unsigned
+from corate.core.csr import CSR, Pattern, indptr_of
+from corate.core.measures import RESOLUTION, settle
+from corate.core.neighbours import Neighbours
+from corate.core.packing import INDEX, Array, Packed
+from corate.core.reshaping import invert
+from corate.core.scores import REASONS, Scores
+from corate.core.scoring import (
+    PREFERENCE,
+    RATING,
+    Best,
+    ScoreOptions,
+    Scoring,
+    floor_of,
+    nominate,
+    predict,
+)
+from corate.core.vectors import prefetch
+
+_WORTHWHILE_RUN = 128  # links of one item in one tile that repay looking the item up
+
+
+@dataclass(frozen=True)
+class Inverse(Packed):
+    """For every item: which of `items` have it as a neighbour, by position, and how near."""
+
+    items: Array
+    indptr: Array
+    positions: Array
+    ticks: Array
+    learned: Array  # this or `ticks` is empty
+    offset: Array
+
+
+@dataclass(frozen=True)
+class Chosen(Pattern):
+    """Each user's best items, best first."""
+
+    scores: Array
+
+
+def inverted(block: Neighbours, raters: Array, by_rating: bool) -> list[Inverse]:
+    """A block of the table in tiles, which are small enough for the cache where that pays."""
+    run = raters.take(block.indices).sum() / raters.sum()
+    cuts = np.linspace(0, len(block.ids), int(run // _WORTHWHILE_RUN) + 2).astype(int)
+    learned, nothing = len(block.learned) and not by_rating, np.empty(0)
+    tiles = []
+    for tile in (block.between(*span) for span in pairwise(np.unique(cuts))):
+        labels, links = (np.arange(size, dtype=INDEX) for size in (len(tile.ids), tile.size))
+        indptr, positions, links = invert(tile.indptr, tile.indices, labels, links, len(raters))
+        ticks = np.empty(0, INDEX) if learned else tile.ticks.take(links)
+        weights = tile.learned.take(links) if learned else nothing
+        offset = tile.offset.take(links) if by_rating and len(tile.offset) else nothing
+        tiles.append(Inverse(tile.ids, indptr, positions, ticks, weights, offset))
+    return tiles
+
+
+def choose(scoring: Scoring, own: CSR, seen: Pattern, table: Iterable[Inverse]) -> Chosen:
+    best, options, ratings = scoring.blank(len(own.ids)), scoring.options(), _ratings(scoring, own)
+    for tile in table:
+        weights = tile.learned if len(tile.learned) else tile.ticks / RESOLUTION
+        links = tile.indptr, tile.positions, weights, tile.offset
+        span = int(tile.items[0]), len(tile.items)
+        _rank(links, *span, ratings, (seen.indptr, seen.indices), options, best)
+    found = best.scores > -np.inf
+    return Chosen(own.ids, indptr_of(found.sum(axis=1)), best.items[found], best.scores[found])
+
+
+def explain(scoring: Scoring, own: CSR, pairs: Pattern, table: Iterable[Neighbours]) -> Scores:
+    """The votes on those of each user's `pairs` for which any of their own items speaks."""
+    size, options, ratings = pairs.size, scoring.options(), _ratings(scoring, own)
+    found = np.zeros(size), np.zeros(size, INDEX)
+    reasons = np.zeros((size, REASONS), INDEX), np.zeros((size, REASONS))
+    for block in table:
+        links = block.indptr, block.indices, block.ticks, block.learned, block.offset
+        asked = pairs.indptr, pairs.indices
+        _explain(links, int(block.ids[0]), ratings, asked, options, *found, *reasons)
+    scores = pairs.scores if isinstance(pairs, Chosen) else np.zeros(size)
+    users, liked = pairs.per_entry(pairs.ids), np.zeros(size, INDEX)
+    return Scores(users, pairs.indices, scores, *found, liked, *reasons).supported()
+
+
+def _ratings(scoring: Scoring, own: CSR) -> tuple[Array, ...]:
+    return own.ids, own.indptr, own.indices, own.codes, scoring.levels(own.levels)
+
+
+@kernel
+def _rank(
+    links: tuple,
+    first_item: int,
+    size: int,
+    ratings: tuple,
+    seen: tuple,
+    options: ScoreOptions,
+    best: Best,
+) -> None:
+    """`sums` holds affinities or, to rank by rating, Σ s beside the `totals` Σ s·(r + shift)."""
+    link_indptr, positions, weights, offsets = links
+    users, indptr, items, codes, levels = ratings
+    seen_indptr, seen_items = seen
+    sums, totals, touched = np.zeros(size), np.zeros(size), np.empty(size + 1, INDEX)
+    last_entry = len(items) - 1
+    for row in range(len(users)):
+        entries, work, met = range(indptr[row], indptr[row + 1]), 0, 0
+        for entry in entries:
+            prefetch(link_indptr, items[min(entry + 16, last_entry)])
+            first = link_indptr[items[entry]]
+            work += link_indptr[items[entry] + 1] - first
+            prefetch(positions, first)
+            prefetch(weights, first)
+        listed = work < size
+        for entry in entries:
+            own, p = items[entry], 1.0 if options.by_rating else levels[codes[entry], PREFERENCE]
+            run = range(unsigned(link_indptr[own]), unsigned(link_indptr[own + 1]))
+            if listed:
+                for link in run:
+                    touched[unsigned(met)] = positions[link]
+                    met += 1
+                    sums[positions[link]] += weights[link] * p
+            else:
+                for link in run:
+                    sums[positions[link]] += weights[link] * p
+            if options.by_rating:
+                r = levels[codes[entry], RATING] - options.biased * options.item_bias[own]
+                for link in run:
+                    shift = offsets[link] if len(offsets) else 0.0
+                    totals[positions[link]] += weights[link] * (r + shift)
+        for entry in range(seen_indptr[row], seen_indptr[row + 1]):
+            if 0 <= seen_items[entry] - first_item < size:
+                sums[seen_items[entry] - first_item] = 0.0
+
+        floor = floor_of(best, options, row)
+        for index in range(met if listed else size):
+            position = unsigned(touched[index] if listed else index)
+            score, sums[position], item = sums[position], 0.0, first_item + signed(position)
+            if options.by_rating:
+                total, totals[position] = totals[position], 0.0
+                if score == 0:
+                    continue
+                total += options.biased * options.item_bias[item] * score
+                score = predict(options, users[row], item, total, score)
+            if (score if options.by_rating else score * options.most_boost) > floor:
+                nominate(best, options, row, item, score)
+                floor = floor_of(best, options, row)
+
+
+@kernel
+def _explain(
+    links: tuple,
+    first_item: int,
+    ratings: tuple,
+    asked: tuple,
+    options: ScoreOptions,
+    predicted: Array,
+    support: Array,
+    because: Array,
+    terms: Array,
+) -> None:
+    link_indptr, neighbours, ticks, learned, offsets = links
+    users, indptr, items, codes, levels = ratings
+    asked_indptr, asked_items = asked
+    # One byte for each item is likelier to stay in the cache than its code.
+    owned, code_of = (
+        np.zeros(len(options.boost), np.bool_),
+        np.zeros(len(options.boost), codes.dtype),
+    )
+    for row in range(len(users)):
+        pairs, wanted = range(asked_indptr[row], asked_indptr[row + 1]), False
+        for pair in pairs:
+            if 0 <= asked_items[pair] - first_item < len(link_indptr) - 1:
+                prefetch(neighbours, link_indptr[asked_items[pair] - first_item])
+                prefetch(ticks, link_indptr[asked_items[pair] - first_item])
+                wanted = True
+        if not wanted:
+            continue
+        for entry in range(indptr[row], indptr[row + 1]):
+            owned[items[entry]], code_of[items[entry]] = True, codes[entry]
+        for pair in pairs:
+            item, total, weight = asked_items[pair], 0.0, 0.0
+            position = item - first_item
+            if not 0 <= position < len(link_indptr) - 1:
+                continue
+            for link in range(unsigned(link_indptr[position]), unsigned(link_indptr[position + 1])):
+                own = neighbours[link]
+                if owned[own]:
+                    s, code = ticks[link] / RESOLUTION, code_of[own]
+                    shift = options.biased * (options.item_bias[item] - options.item_bias[own])
+                    shift += offsets[link] if len(offsets) else 0.0
+                    total, weight = total + s * (levels[code, RATING] + shift), weight + s
+                    support[pair] += 1
+                    term = (learned[link] if len(learned) else s) * levels[code, PREFERENCE]
+                    _offer_reason(because, terms, pair, own, settle(term * options.boost[item]))
+            if weight:
+                predicted[pair] = predict(options, users[row], item, total, weight)
+        for entry in range(indptr[row], indptr[row + 1]):
+            owned[items[entry]] = False
+
+
+@inlined
+def _offer_reason(because: Array, terms: Array, pair: int, own: int, term: float) -> None:
+    for column in range(REASONS):
+        held, held_term = because[pair, column], terms[pair, column]
+        if term > held_term or (term == held_term > 0 and own < held):
+            because[pair, column], terms[pair, column] = own, term
+            own, term = held, held_term

@@ -1,0 +1,49 @@
+"""What neighbours have to say about (user, item) pairs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from corate.core.packing import INDEX, Array, Packed
+
+REASONS = 3  # own items named for each vote
+
+
+@dataclass(frozen=True)
+class Scores(Packed):
+    """One entry for each pair, by user and then from best to worst."""
+
+    user: Array
+    item: Array
+    score: Array
+    predicted: Array  # meaningless where the input has no ratings
+    support: Array
+    liked: Array  # how many of the similar users liked the item; 0 under item neighbours
+    # Under item neighbours, REASONS columns: the user's own items with the largest terms of the
+    # score, and those terms, of which 0 marks an unused place. Under user neighbours, no columns.
+    because: Array
+    terms: Array
+
+    @staticmethod
+    def empty() -> "Scores":
+        index, number = np.empty(0, INDEX), np.empty(0)
+        because, terms = np.empty((0, 0), INDEX), np.empty((0, 0))
+        return Scores(index, index, number, number, index, index, because, terms)
+
+    @staticmethod
+    def stacked(parts: Sequence["Scores"]) -> "Scores":
+        """The parts one after another, in the order of their first users."""
+        parts = sorted((part for part in parts if len(part.user)), key=lambda part: part.user[0])
+        return Scores.joined(parts) if parts else Scores.empty()
+
+    @staticmethod
+    def joined(parts: Sequence["Scores"]) -> "Scores":
+        names = [field.name for field in fields(Scores)]
+        return Scores(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+    def supported(self) -> "Scores":
+        return self if self.support.all() else self.take(self.support > 0)
+
+    def take(self, entries: Array) -> "Scores":
+        return Scores(*(getattr(self, field.name)[entries] for field in fields(self)))

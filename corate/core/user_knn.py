@@ -1,0 +1,182 @@
+"""Scores from user neighbours.
+
+For one user at a time, each item gathers four sums: affinity, tally, Σ s and Σ s·(r + shift).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from corate.core.compiled import inlined, kernel, signed, unsigned
+from corate.core.csr import CSR, Pattern
+from corate.core.grouped import GROUP, GroupedRows, group_by_value
+from corate.core.neighbours import Neighbours
+from corate.core.packing import INDEX, Array
+from corate.core.scores import Scores
+from corate.core.scoring import (
+    LIKE,
+    PREFERENCE,
+    RATING,
+    TALLY,
+    Best,
+    ScoreOptions,
+    Scoring,
+    floor_of,
+    nominate,
+    predict,
+)
+from corate.core.vectors import SLOT_LIMIT, add_lanes, aligned_zeros, prefetch
+
+
+class _Accumulators(NamedTuple):
+    """An item's sums are in the slot `slots[item] - base`. Slots are given out as items are met,
+    so the sums stay in the cache, and raising `base` frees them all. At base 0, slots are items.
+    """
+
+    users: Array
+    marked_indptr: Array
+    marked: Array
+    answering: bool
+    sums: Array
+    slots: Array
+    touched: Array  # the item in each slot
+    tallies: Array  # these two have a place for each of `Best` or, when answering, each mark
+    predicted: Array
+
+
+def poll(
+    scoring: Scoring, neighbours: Neighbours, ratings: CSR, marks: Pattern, answering: bool = False
+) -> Scores:
+    """Each user's best items apart from their `marks` or, when `answering`, the votes on those.
+
+    `ratings` holds at least the neighbours' rows.
+    """
+    item_count, best = len(scoring.boost), scoring.blank(0 if answering else len(marks.ids))
+    places = marks.size if answering else best.items.size
+    accumulators = _Accumulators(
+        *(marks.ids, marks.indptr, marks.indices, answering),
+        aligned_zeros(4 * (item_count + GROUP)),
+        *np.zeros((2, item_count), INDEX),
+        *np.zeros((2, places)),
+    )
+    rows = group_by_value(ratings, np.arange(item_count, dtype=INDEX))
+    figures = neighbours.weight, neighbours.similarity, _shifts(scoring, neighbours)
+    links = neighbours.indptr, ratings.positions(neighbours.indices), *figures
+    _poll(links, rows, scoring.levels(rows.levels), accumulators, scoring.options(), best)
+
+    if answering:
+        users, items, scores = marks.per_entry(marks.ids), marks.indices, np.zeros(places)
+    else:
+        users = np.repeat(marks.ids, best.items.shape[1])
+        items, scores = best.items.ravel(), best.scores.ravel()
+    liked, support = (
+        part.astype(INDEX) for part in np.divmod(accumulators.tallies.astype(int), LIKE)
+    )
+    reasons = np.empty((places, 0), INDEX), np.empty((places, 0))
+    return Scores(
+        users, items, scores, accumulators.predicted, support, liked, *reasons
+    ).supported()
+
+
+def _shifts(scoring: Scoring, neighbours: Neighbours) -> Array:
+    if scoring.formula == "baseline":
+        bias = scoring.baseline.user_bias
+        return neighbours.per_entry(bias[neighbours.ids]) - bias.take(neighbours.indices)
+    return neighbours.offset if scoring.formula == "offset" else np.zeros(neighbours.size)
+
+
+@kernel
+def _poll(
+    links: tuple,
+    rows: GroupedRows,
+    levels: Array,
+    accumulators: _Accumulators,
+    options: ScoreOptions,
+    best: Best,
+) -> None:
+    link_indptr, neighbours, weights, similarities, shifts = links
+    indptr, items, codes, _, long, item_count = rows
+    sums, slots, last_link, base = accumulators.sums, accumulators.slots, len(neighbours) - 1, 1
+
+    def terms(code: int, w: float, s: float, shift: float) -> tuple:
+        rating = levels[code, RATING] + shift
+        return w * levels[code, PREFERENCE], levels[code, TALLY], s, s * rating
+
+    for user in range(len(link_indptr) - 1):
+        work = met = 0
+        for link in range(link_indptr[user], link_indptr[user + 1]):
+            row = neighbours[link]
+            work += indptr[row + 1] - indptr[row]
+            prefetch(items, indptr[row])
+            prefetch(codes, indptr[row])
+            prefetch(indptr, neighbours[min(link + 32, last_link)])
+        listed = work < item_count
+        for link in range(link_indptr[user], link_indptr[user + 1]):
+            row, w, s, shift = neighbours[link], weights[link], similarities[link], shifts[link]
+            first, end = signed(indptr[row]), signed(indptr[row + 1])
+            if listed:
+                for at in range(unsigned(first), unsigned(end)):
+                    item = items[at]
+                    if item < item_count:
+                        slot = signed(min(unsigned(slots[item] - base), unsigned(met)))
+                        slots[item], accumulators.touched[unsigned(slot)] = base + slot, item
+                        met += slot == met
+                        add_lanes(sums, slot, terms(codes[at], w, s, shift))
+            elif end - first < long:
+                for at in range(unsigned(first), unsigned(end)):
+                    add_lanes(sums, items[at], terms(codes[at], w, s, shift))
+            else:
+                for group in range(first, end, GROUP):
+                    same = terms(codes[unsigned(group)], w, s, shift)
+                    for member in range(GROUP):
+                        add_lanes(sums, items[unsigned(group + member)], same)
+        _count(accumulators, options, best, user, base * listed, met if listed else item_count)
+        base += met
+        if base > SLOT_LIMIT:
+            slots.fill(0)
+            base = 1
+
+
+@inlined
+def _count(
+    accumulators: _Accumulators, options: ScoreOptions, best: Best, row: int, base: int, met: int
+) -> None:
+    """Move what the sums in `met` slots say into the results, and clear them."""
+    sums = accumulators.sums
+    for entry in range(accumulators.marked_indptr[row], accumulators.marked_indptr[row + 1]):
+        item = signed(accumulators.marked[entry])
+        slot = accumulators.slots[item] - base if base else item
+        if slot >= 0 and sums[4 * slot + 1] > 0:
+            if accumulators.answering:
+                _record(accumulators, options, row, item, slot, entry)
+            sums[4 * slot + 1] = 0.0
+
+    if not accumulators.answering:
+        floor, depth = floor_of(best, options, row), best.items.shape[1]
+        for slot in range(met):
+            score = sums[4 * slot]
+            if (options.by_rating or score * options.most_boost > floor) and sums[4 * slot + 1] > 0:
+                item = signed(accumulators.touched[slot]) if base else slot
+                if options.by_rating:
+                    total, weight = sums[4 * slot + 3], sums[4 * slot + 2]
+                    score = predict(options, accumulators.users[row], item, total, weight)
+                    if score <= floor:
+                        continue
+                nominate(best, options, row, item, score)
+                floor = floor_of(best, options, row)
+        for place in range(depth):
+            item = signed(best.items[row, place])
+            if best.scores[row, place] > -np.inf:
+                slot = accumulators.slots[item] - base if base else item
+                _record(accumulators, options, row, item, slot, row * depth + place)
+    for at in range(4 * met):
+        sums[at] = 0.0
+
+
+@inlined
+def _record(
+    accumulators: _Accumulators, options: ScoreOptions, row: int, item: int, slot: int, place: int
+) -> None:
+    total, weight = accumulators.sums[4 * slot + 3], accumulators.sums[4 * slot + 2]
+    accumulators.tallies[place] = accumulators.sums[4 * slot + 1]
+    accumulators.predicted[place] = predict(options, accumulators.users[row], item, total, weight)

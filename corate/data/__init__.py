@@ -1,0 +1,1 @@
+"""The typed records that stages exchange, and the schema of every table."""

@@ -1,0 +1,147 @@
+"""The engine on Spark's RDDs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, reduce
+from itertools import chain
+from typing import Any, Generic, Self
+
+from pyspark import RDD, AccumulatorParam, SparkContext, StorageLevel
+from pyspark.serializers import PairDeserializer
+
+from corate.engine.interface import Blocks, Broadcast, Engine, T, U, V
+from corate.engine.spark.session import heap_per_task
+
+_FEW_PARTITIONS = 16  # whose results the driver takes directly
+
+
+class SparkEngine(Engine):
+    name = "spark"
+    shares_memory = False
+
+    def __init__(self, sc: SparkContext) -> None:
+        self.sc = sc
+        self.application_id = sc.applicationId
+
+    @property
+    def cores(self) -> int:
+        return self.sc.defaultParallelism
+
+    @cached_property
+    def transit_bytes(self) -> int:
+        return heap_per_task(self.sc)
+
+    def parallelize(self, values: Sequence[T]) -> Blocks[T]:
+        return SparkBlocks(self, self.sc.parallelize(values, max(len(values), 1)))
+
+    def union(self, parts: Sequence[Blocks[T]]) -> Blocks[T]:
+        return (
+            parts[0] if len(parts) == 1 else SparkBlocks(self, self.sc.union([*map(rdd_of, parts)]))
+        )
+
+    def cogroup(
+        self, count: int, work: Callable[..., T], *sides: Blocks[tuple[int, Any]]
+    ) -> Blocks[T]:
+        side_count = len(sides)
+
+        def tagged(side: int) -> RDD[tuple[int, tuple[int, Any]]]:
+            return rdd_of(sides[side]).map(lambda pair: (pair[0], (side, pair[1])))
+
+        def group(key: int, pairs: Iterable[tuple[int, tuple[int, Any]]]) -> list[T]:
+            groups: list[list[Any]] = [[] for _ in range(side_count)]
+            for _, (side, value) in pairs:
+                groups[side].append(value)
+            return [work(key, *groups)]
+
+        united = reduce(RDD.union, map(tagged, range(side_count)))
+        return SparkBlocks(self, united.partitionBy(count, int).mapPartitionsWithIndex(group))
+
+    def broadcast(self, value: T) -> Broadcast[T]:
+        return self.sc.broadcast(value)
+
+    def task_counts(self) -> tuple[int, int]:
+        tracker = self.sc.statusTracker()
+        stages = [info for info in map(tracker.getStageInfo, tracker.getActiveStageIds()) if info]
+        return sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)
+
+
+class SparkBlocks(Blocks[T]):
+    engine: SparkEngine
+
+    def __init__(self, engine: SparkEngine, rdd: RDD[T]) -> None:
+        self.engine, self.rdd = engine, rdd
+
+    @property
+    def num_partitions(self) -> int:
+        return self.rdd.getNumPartitions()
+
+    def map_partitions(self, work: Callable[[int, Iterator[T]], Iterable[U]]) -> Blocks[U]:
+        mapped = self.rdd.mapPartitionsWithIndex(lambda index, blocks: work(index, iter(blocks)))
+        return SparkBlocks(self.engine, mapped)
+
+    def zip(self, other: Blocks[U], work: Callable[[T, U], V]) -> Blocks[V]:
+        # RDD.zip would first repack both sides in Python.
+        left, right = self.rdd, rdd_of(other)
+        pairs = PairDeserializer(left._jrdd_deserializer, right._jrdd_deserializer)
+        zipped: RDD[tuple[T, U]] = RDD(left._jrdd.zip(right._jrdd), left.context, pairs)
+        return SparkBlocks(self.engine, zipped.map(lambda pair: work(*pair)))
+
+    def cross(self, other: Blocks[U], work: Callable[[T, Iterator[U]], V]) -> Blocks[V]:
+        def run(pairs: Iterable[tuple[T, U]]) -> Iterator[V]:
+            pairs = iter(pairs)
+            for own, first in pairs:
+                yield work(own, chain([first], (block for _, block in pairs)))
+                for _ in pairs:  # what `work` did not read
+                    pass
+
+        crossed = self.rdd.cartesian(rdd_of(other).coalesce(1))
+        return SparkBlocks(self.engine, crossed.mapPartitions(run))
+
+    def persist(self) -> Self:
+        self.rdd.persist(StorageLevel.DISK_ONLY)  # where blocks take nothing from the heap
+        return self
+
+    def compute(self) -> Self:
+        self.persist().rdd._jrdd.count()  # counting in Python would unpack every block
+        return self
+
+    def compute_and_reduce(
+        self: Blocks[tuple[Iterable[U], V]], add: Callable[[V, V], V]
+    ) -> tuple[Blocks[U], V]:
+        # Spark counts each task of an action's last stage once, however often it is retried.
+        total = rdd_of(self).context.accumulator(list[V](), _Total(add))
+
+        def blocks_of(pair: tuple[Iterable[U], V]) -> Iterator[U]:
+            yield from pair[0]
+            total.add([pair[1]])
+
+        return self.flat_map(blocks_of).compute(), total.value.pop()
+
+    def unpersist(self) -> None:
+        self.rdd.unpersist()
+
+    def collect(self) -> list[T]:
+        return self.rdd.collect()
+
+    def reduce(self, add: Callable[[T, T], T]) -> T:
+        few = self.num_partitions <= _FEW_PARTITIONS
+        return self.rdd.reduce(add) if few else self.rdd.treeReduce(add, depth=3)
+
+
+class _Total(AccumulatorParam[list[T]], Generic[T]):
+    """A sum as a list of one value or, so that it needs no zero, of none."""
+
+    def __init__(self, add: Callable[[T, T], T]) -> None:
+        self._add = add
+
+    def zero(self, value: list[T]) -> list[T]:
+        return []
+
+    def addInPlace(self, value1: list[T], value2: list[T]) -> list[T]:
+        return [self._add(*value1, *value2)] if value1 and value2 else value1 or value2
+
+
+def rdd_of(blocks: Blocks[T]) -> RDD[T]:
+    assert isinstance(blocks, SparkBlocks)
+    return blocks.rdd

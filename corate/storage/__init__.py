@@ -1,0 +1,1 @@
+"""One file-system layer, for input, runs and exports."""
