@@ -11,6 +11,7 @@ from corate.errors import Unreadable
 PADDING = " \t\u00a0\u3000\ufeff"
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 CURRENCY = r"[ \x{a0}]?\p{Sc}[ \x{a0}]?"
+_NO_VALUE = ["", "(no genres listed)", "n/a", "na", "nan", "null", "none", "-", "\\n"]
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}([{0}]\d{{3}}){1}$"
 
 
@@ -50,6 +51,12 @@ def as_text(column: pa.Array, trim: bool = False) -> pa.Array:
     if trim:
         text = pc.utf8_trim(text, PADDING)
     return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def stated(cells: pa.Array) -> pa.Array:
+    """The cells trimmed, with null for the usual ways to write that there is no value."""
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(_NO_VALUE)), None, cells)
 
 
 def as_ids(column: pa.Array, trim: bool) -> tuple[np.ndarray, pa.Array]:

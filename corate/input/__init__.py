@@ -1,15 +1,7 @@
-"""Reading and checking what a run is given. Nothing here imports Spark until it is used."""
+"""Reading and checking what a run is given."""
 
-from corate.input.catalogue import Catalogue
+from corate.data.interactions import Catalogue, Sources
 from corate.input.files import InputFile, list_files
-from corate.input.sources import Paths, Sources, read_sources, sources_from_frames
+from corate.input.sources import Paths, read_sources
 
-__all__ = [
-    "Catalogue",
-    "InputFile",
-    "Paths",
-    "Sources",
-    "list_files",
-    "read_sources",
-    "sources_from_frames",
-]
+__all__ = ["Catalogue", "InputFile", "Paths", "Sources", "list_files", "read_sources"]

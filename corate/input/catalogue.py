@@ -4,45 +4,31 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corate.data.interactions import Catalogue
+from corate.engine import Blocks
 from corate.errors import InputError, listed, shown
-
-if TYPE_CHECKING:
-    from pyspark import RDD
 
 SAMPLE_IDS = 2000
 # So few users may all be new.
 _FEWEST_USERS_TO_MATCH = 5
 
 
-@dataclass(frozen=True)
-class Catalogue:
-    """Strings throughout, null for an empty cell. The first column is a unique `item` or `user`."""
-
-    table: RDD[pa.Table]
-    columns: list[str]
-    name: str
-
-
 def unique_rows(
-    tables: RDD[pa.Table], columns: list[str], name: str
+    tables: Blocks[pa.Table], columns: list[str], name: str
 ) -> tuple[Catalogue, list[str]]:
     """Merge equal rows and refuse unequal ones with one id. Also gives a sample of the ids."""
-    from pyspark import StorageLevel
-
-    parts = tables.getNumPartitions()
-    grouped = tables
+    parts = tables.num_partitions
     if parts > 1:
-        grouped = (
-            tables.flatMap(lambda table: _by_id(table, parts)).partitionBy(parts, int).values()
-        )
-    merged = grouped.mapPartitions(_merged).persist(StorageLevel.DISK_ONLY)
+        pieces = tables.flat_map(lambda table: _by_id(table, parts))
+        merged = tables.engine.cogroup(parts, lambda _, held: _merged(held), pieces)
+    else:
+        merged = tables.map_partitions(lambda _, held: [_merged(list(held))])
+    merged = merged.filter(lambda table: table is not None).persist()
     surveys = merged.map(lambda table: _survey(table, -(-SAMPLE_IDS // parts))).collect()
     tables.unpersist()
     if repeated := sorted(id_ for ids, _ in surveys for id_ in ids):
@@ -61,13 +47,14 @@ def _by_id(table: pa.Table, parts: int) -> Iterator[tuple[int, pa.Table]]:
         yield int(part), table.filter(homes == part)
 
 
-def _merged(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    if held := list(tables):
-        table = pa.concat_tables(held)
-        if pc.count_distinct(table.column(0)).as_py() < len(table):
-            names = table.column_names
-            table = table.group_by(names, use_threads=False).aggregate([]).select(names)
-        yield table.combine_chunks()
+def _merged(held: list[pa.Table]) -> pa.Table | None:
+    if not held:
+        return None
+    table = pa.concat_tables(held)
+    if pc.count_distinct(table.column(0)).as_py() < len(table):
+        names = table.column_names
+        table = table.group_by(names, use_threads=False).aggregate([]).select(names)
+    return table.combine_chunks()
 
 
 def _survey(table: pa.Table, size: int) -> tuple[list[str], list[str]]:
@@ -81,7 +68,7 @@ def _spaced(ids: pa.Array, size: int) -> list[str]:
 
 
 def refuse_strangers(
-    catalogue: Catalogue, sample: list[str], rated: int, chunks: RDD[pa.Table], least: float
+    catalogue: Catalogue, sample: list[str], rated: int, chunks: Blocks[pa.Table], least: float
 ) -> None:
     """Stop unless enough of the catalogue is rated, or enough of what is rated is in it.
 
@@ -90,15 +77,15 @@ def refuse_strangers(
     role = catalogue.columns[0]
     if rated >= least * len(sample) or (role == "user" and len(sample) < _FEWEST_USERS_TO_MATCH):
         return
-    size = -(-SAMPLE_IDS // chunks.getNumPartitions())
+    size = -(-SAMPLE_IDS // chunks.num_partitions)
 
-    def some_ids(tables: Iterable[pa.Table]) -> list[str]:
+    def some_ids(_: int, tables: Iterable[pa.Table]) -> list[str]:
         ids = {id_ for table in tables for id_ in _spaced(table[role].chunk(0).dictionary, size)}
         return _spaced(pa.array(sorted(ids)), size) if ids else []
 
-    theirs = sorted(set(chunks.mapPartitions(some_ids).collect()) - {""})
+    theirs = sorted(set(chunks.map_partitions(some_ids).collect()) - {""})
     sought = pa.array(theirs)
-    known = catalogue.table.map(lambda t: pc.sum(pc.is_in(t.column(0), sought)).as_py()).sum()
+    known = sum(catalogue.table.map(lambda t: pc.is_in(t.column(0), sought).true_count).collect())
     if known < least * len(theirs):
         raise InputError(
             f"{catalogue.name}: its {role} ids hardly match those of the ratings. It has "

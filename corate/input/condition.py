@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corate.content.columns import by_number, stated
-from corate.core.packing import Array
+from corate.data.cells import stated
+from corate.data.interactions import Catalogue
 from corate.errors import InputError
 from corate.input.times import as_seconds
-
-if TYPE_CHECKING:
-    from corate.input import Sources
-    from corate.settings import Settings
-    from corate.stages.matrix import Matrix
 
 # The first pattern that fits every cell of a column gives its type.
 # 007 is a code, and so is a number too long to be held exactly.
@@ -32,30 +26,16 @@ _WRITTEN_DATE = (
 )
 
 
-def offered_items(matrix: Matrix, sources: Sources, settings: Settings) -> Array:
-    """Which items the rules allow."""
-    ids, condition = matrix.items.ids.value, settings.rules.condition
-    offered = matrix.items.counts > 0  # others may be known only from rows outside the window
-    if sources.items is not None and not offered.all():
-        offered |= np.array(by_number(sources.items, [], ids)["item"].is_valid())
-    if sources.allowed_items is not None:
-        offered &= np.array(pc.is_in(ids, sources.allowed_items))
-    if sources.blocked_items is not None:
-        offered &= ~np.array(pc.is_in(ids, sources.blocked_items))
-    if condition:
-        if sources.items is None:
-            raise InputError("rules.condition needs the items' columns. Give --items.")
-        columns = sources.items.columns
-        table = by_number(sources.items, [c for c in columns if c in condition.lower()], ids)
-        offered &= meeting(table, condition, columns)
-    if not offered.any():
-        rules = ("allowed_items", "blocked_items", "condition")
-        used = " and ".join(f"rules.{rule}" for rule in rules if getattr(settings.rules, rule))
-        raise InputError(f"no item is left to offer under {used}. Check the ids and values there.")
-    return offered
+def items_meeting(items: Catalogue | None, condition: str) -> pa.Array:
+    """The ids of the items for which the SQL condition is true."""
+    if items is None:
+        raise InputError("rules.condition needs the items' columns. Give --items.")
+    named = ["item", *(name for name in items.columns[1:] if name in condition.lower())]
+    table = pa.concat_tables(items.table.map(lambda part: part.select(named)).collect())
+    return table["item"].filter(meeting(table, condition, items.columns)).combine_chunks()
 
 
-def meeting(items: pa.Table, condition: str, columns: list[str]) -> Array:
+def meeting(items: pa.Table, condition: str, columns: list[str]) -> np.ndarray:
     """The rows for which the SQL condition is true, which it is not for an unlisted item."""
     import duckdb
 

@@ -1,26 +1,25 @@
-"""One Spark job that parses an input, checks it, keeps it on disk and counts its rows."""
+"""One pass that parses an input, checks it, keeps it and counts its rows."""
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corate.data.tables import BAD_ROWS
+from corate.engine import Blocks, Engine
 from corate.errors import InputError, Unreadable, shown
 from corate.input.problems import BadRow, OpenQuote
 from corate.input.schema import RawRows, Reading, ScanPlan, SourceSchema
 from corate.input.validation import BAD, Validation
 
-if TYPE_CHECKING:
-    from pyspark import RDD, SparkContext
-
 Check = Callable[[SourceSchema, RawRows], Validation]
 Place = tuple[int, int]
-BAD_ROWS = pa.schema({"file": "string", "line": "int64", "text": "string", "reason": "string"})
 
 
 @dataclass
@@ -35,28 +34,17 @@ class Tally:
     found: dict[str, set[str]] = field(default_factory=dict)
 
 
-class _Tallies:
-    """An accumulator's arithmetic. It is keyed by place, so a task that reruns counts once."""
-
-    def zero(self, _: Any) -> dict[Place, Tally]:
-        return {}
-
-    def addInPlace(self, ours: dict[Place, Tally], more: dict[Place, Tally]) -> dict[Place, Tally]:
-        ours.update(more)
-        return ours
-
-
 @dataclass(frozen=True)
 class Scanned:
-    tables: RDD[pa.Table]  # persisted
+    tables: Blocks[pa.Table]  # persisted
     read: int
     dropped: dict[str, int]
-    bad_rows: RDD[pa.Table] | None
+    bad_rows: Blocks[pa.Table] | None
     found: dict[str, set[str]]  # which of the sought ids occur
 
 
 def scan(
-    sc: SparkContext,
+    engine: Engine,
     plan: ScanPlan,
     check: Check,
     max_bad_share: float | None = None,
@@ -66,7 +54,7 @@ def scan(
     unsplit: set[int] = set()
     while True:
         readings = plan.readings(unsplit)
-        tables, tallies = _run(sc, readings, check, sought or {})
+        tables, tallies = _run(engine, readings, check, sought or {})
         # A cut inside quotes spoils the splits after it, so such a file is read again, whole.
         spoilt = {at[0] for at, tally in tallies.items() if isinstance(tally.failure, OpenQuote)}
         if not spoilt:
@@ -98,20 +86,18 @@ def scan(
     bad_rows = None
     if dropped[BAD]:
         starts = {place: lines_before[place] for place in tallies if tallies[place].first_bad}
-        bad_rows = _tables(readings, lambda reading: _bad_rows(reading, check, starts))
+        bad_rows = engine.union(
+            [part.flat_map(partial(_bad_rows, check=check, starts=starts)) for part in readings]
+        )
     return Scanned(tables, read, dict(sorted(dropped.items())), bad_rows, found)
 
 
 def _run(
-    sc: SparkContext, readings: list[RDD[Reading]], check: Check, sought: dict[str, pa.Array]
-) -> tuple[RDD[pa.Table], dict[Place, Tally]]:
-    from pyspark import StorageLevel
-
-    tallies: Any = sc.accumulator({}, _Tallies())  # type: ignore[arg-type]
-
-    def valid_tables(reading: Reading) -> Iterator[pa.Table]:
+    engine: Engine, readings: list[Blocks[Reading]], check: Check, sought: dict[str, pa.Array]
+) -> tuple[Blocks[pa.Table], dict[Place, Tally]]:
+    def valid_tables(reading: Reading, tallies: dict[Place, Tally]) -> Iterator[pa.Table]:
         place, schema, batches = reading
-        tally = Tally()
+        tally = tallies[place] = Tally()
         try:
             for rows in batches:
                 tally.lines = rows.last_line
@@ -128,18 +114,25 @@ def _run(
                     yield validation.table
         except (Unreadable, OpenQuote) as failure:
             tally.failure = failure
-        tallies.add({place: tally})
 
-    tables = _tables(readings, valid_tables).persist(StorageLevel.DISK_ONLY)
-    tables._jrdd.count()  # in the JVM, or every table would travel back to Python to be counted
-    return tables, dict(sorted(tallies.value.items()))
+    def task(_: int, own: Iterator[Reading]) -> list[tuple[Iterator[pa.Table], dict[Place, Tally]]]:
+        tallies: dict[Place, Tally] = {}
+        return [((table for each in own for table in valid_tables(each, tallies)), tallies)]
+
+    # A union passes its blocks through the JVM, so it must come after the tables are made.
+    done = [part.map_partitions(task).compute_and_reduce(operator.or_) for part in readings]
+    tallies = {place: tally for _, own in done for place, tally in own.items()}
+    return united(engine, [tables for tables, _ in done]), dict(sorted(tallies.items()))
 
 
-def _tables(
-    readings: list[RDD[Reading]], read: Callable[[Reading], Iterator[pa.Table]]
-) -> RDD[pa.Table]:
-    parts = [part.flatMap(read) for part in readings]
-    return parts[0] if len(parts) == 1 else parts[0].context.union(parts)
+def united(engine: Engine, parts: list[Blocks[pa.Table]]) -> Blocks[pa.Table]:
+    """Persisted parts as one collection, which `unpersist` frees."""
+    if len(parts) == 1:
+        return parts[0]
+    whole = engine.union(parts).compute()
+    for part in parts:
+        part.unpersist()
+    return whole
 
 
 def _bad_rows(reading: Reading, check: Check, starts: dict[Place, int]) -> Iterator[pa.Table]:

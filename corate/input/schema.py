@@ -12,7 +12,7 @@ from corate.data.interactions import Feedback
 from corate.input.problems import BadRow
 
 if TYPE_CHECKING:
-    from pyspark import RDD
+    from corate.engine import Blocks
 
 Kind = Literal["ratings", "pairs", "items", "users", "item_ids", "user_ids"]
 Format = Literal["csv", "jsonl", "json", "parquet", "frame"]
@@ -88,4 +88,4 @@ class ScanPlan:
     name: str
     schemas: list[SourceSchema]
     # Given the files not to split. Readings are lazy, so they cannot pass through a union.
-    readings: Callable[[Collection[int]], list[RDD[Reading]]]
+    readings: Callable[[Collection[int]], list[Blocks[Reading]]]

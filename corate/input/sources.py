@@ -2,77 +2,48 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from corate.data.interactions import Interactions
+from corate.data.interactions import Catalogue, Interactions, Sources
+from corate.engine import Engine
 from corate.errors import InputError
-from corate.input.catalogue import Catalogue, refuse_strangers, unique_rows
+from corate.input.catalogue import refuse_strangers, unique_rows
 from corate.input.checks import RatingsCheck, TextCheck
 from corate.input.columns import has_events, id_role
+from corate.input.condition import items_meeting
 from corate.input.rule_files import ids_to_seek, refuse_garbled, suspects
 from corate.input.scan import Scanned, scan
 from corate.input.scan_plan import plan_scan
 from corate.input.schema import Kind, ScanPlan
 
 if TYPE_CHECKING:
-    from pyspark import RDD, SparkContext
-
     from corate.settings import Settings
 
 _PAIR = ["user", "item"]
 
 
 class Paths(NamedTuple):
-    ratings: str | Path
-    items: str | Path | None = None
-    users: str | Path | None = None
-    pairs: str | Path | None = None
+    """Each input is a path or a DataFrame."""
+
+    ratings: Any
+    items: Any = None
+    users: Any = None
+    pairs: Any = None
 
 
-@dataclass(frozen=True)
-class Sources:
-    log: Interactions
-    items: Catalogue | None = None
-    users: Catalogue | None = None
-    pairs: RDD[pa.Table] | None = None  # user, item
-    allowed_items: pa.Array | None = None
-    blocked_items: pa.Array | None = None
-    blocked_pairs: RDD[pa.Table] | None = None  # user, item
-    excluded_users: pa.Array | None = None
-
-    def release(self) -> None:
-        """Free the disk that the parsed input takes."""
-        catalogues = [catalogue.table for catalogue in (self.items, self.users) if catalogue]
-        for tables in (self.log.chunks, self.pairs, self.blocked_pairs, *catalogues):
-            if tables is not None:
-                tables.unpersist()
-
-
-def read_sources(sc: SparkContext, paths: Paths, settings: Settings) -> Sources:
-    return sources_from_frames(sc, paths.ratings, settings, paths.items, paths.users, paths.pairs)
-
-
-def sources_from_frames(
-    sc: SparkContext,
-    ratings: Any,
-    settings: Settings,
-    items: Any = None,
-    users: Any = None,
-    pairs: Any = None,
-) -> Sources:
-    """Each input is a Spark or pandas DataFrame, or a path."""
-    given: dict[Kind, Any] = {"ratings": ratings, "items": items, "users": users, "pairs": pairs}
+def read_sources(engine: Engine, paths: Paths, settings: Settings) -> Sources:
+    given = cast(dict[Kind, Any], paths._asdict())
     # Every header is looked at before any rows are, so that a wrong name fails at once.
     plans = {
-        kind: plan_scan(sc, source, kind, settings.input)
+        kind: plan_scan(engine, source, kind, settings.input)
         for kind, source in given.items()
         if source is not None
     }
-    rules = _read_rules(sc, settings)
+    rules = _read_rules(engine, settings)
     excluded = rules.get("excluded_users")
     share = settings.input.max_bad_share
 
@@ -81,23 +52,27 @@ def sources_from_frames(
     samples: dict[str, list[str]] = {}
     for kind, plan in plans.items():
         if kind == "pairs":
-            scans[kind] = scan(sc, plan, TextCheck(_PAIR, _PAIR, None, excluded), share)
+            scans[kind] = scan(engine, plan, TextCheck(_PAIR, _PAIR, None, excluded), share)
         elif kind != "ratings":
             role = id_role(kind)
             columns = list(dict.fromkeys(name for file in plan.schemas for name in file.columns))
             check = TextCheck([role], columns, settings.input.decimal, excluded)
-            scans[kind] = scan(sc, plan, check, share)
+            scans[kind] = scan(engine, plan, check, share)
             if not scans[kind].read:
                 raise InputError(f"{plan.name}: there are no {kind} in it.")
             catalogues[role], samples[role] = unique_rows(scans[kind].tables, columns, plan.name)
 
     least, garbled = settings.input.min_id_match, suspects(rules, settings.rules)
+    if settings.rules.condition:
+        met = items_meeting(catalogues.get("item"), settings.rules.condition)
+        listed = rules.get("allowed_items", met)
+        rules["allowed_items"] = met.filter(pc.is_in(met, listed))
     sought = {
         role: pa.array(ids, pa.string())
         for role in _PAIR
         if (ids := [*samples.get(role, ()), *ids_to_seek(garbled, role)])
     }
-    log, found = _read_log(sc, plans["ratings"], settings, excluded, sought)
+    log, found = _read_log(engine, plans["ratings"], settings, excluded, sought)
     for role, catalogue in catalogues.items():
         rated = len(found[role].intersection(samples[role]))
         refuse_strangers(catalogue, samples[role], rated, log.chunks, least)
@@ -105,12 +80,12 @@ def sources_from_frames(
         refuse_garbled(garbled, found)
     all_bad = [log.bad_rows, *(scanned.bad_rows for scanned in scans.values())]
     if bad_rows := [rows for rows in all_bad if rows is not None]:
-        log = replace(log, bad_rows=sc.union(bad_rows))
+        log = replace(log, bad_rows=engine.union(bad_rows))
     wanted = scans["pairs"].tables if "pairs" in scans else None
     return Sources(log, catalogues.get("item"), catalogues.get("user"), wanted, **rules)
 
 
-def _read_rules(sc: SparkContext, settings: Settings) -> dict[str, Any]:
+def _read_rules(engine: Engine, settings: Settings) -> dict[str, Any]:
     """No bad row is allowed here: a rule that is set aside is a rule that is broken."""
     kinds: dict[str, Kind] = {
         "allowed_items": "item_ids",
@@ -123,7 +98,9 @@ def _read_rules(sc: SparkContext, settings: Settings) -> dict[str, Any]:
         if (path := getattr(settings.rules, rule, None)) is None:
             continue
         ids = _PAIR if kind == "pairs" else [id_role(kind)]
-        tables = scan(sc, plan_scan(sc, path, kind, settings.input), TextCheck(ids, ids)).tables
+        tables = scan(
+            engine, plan_scan(engine, path, kind, settings.input), TextCheck(ids, ids)
+        ).tables
         if kind == "pairs":
             rules[rule] = tables
             continue
@@ -138,7 +115,7 @@ def _read_rules(sc: SparkContext, settings: Settings) -> dict[str, Any]:
 
 
 def _read_log(
-    sc: SparkContext,
+    engine: Engine,
     plan: ScanPlan,
     settings: Settings,
     excluded: pa.Array | None,
@@ -164,7 +141,7 @@ def _read_log(
         not file.wide and has_events(file.names, settings.input) for file in plan.schemas
     )
     check = replace(RatingsCheck.of(settings, has_time, excluded), unrated_are_seen=happened)
-    scanned = scan(sc, plan, check, settings.input.max_bad_share, sought)
+    scanned = scan(engine, plan, check, settings.input.max_bad_share, sought)
     if scanned.read == sum(scanned.dropped.values()):
         scanned.tables.unpersist()
         counts = ", ".join(f"{reason}: {count:,}" for reason, count in scanned.dropped.items())
