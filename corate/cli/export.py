@@ -13,6 +13,12 @@ TableName = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The database table to fill, if not recommendations."),
 ]
+What = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="TABLE", help="The lists to export, if not recommendations. May be repeated."
+    ),
+]
 
 
 def export(

@@ -1,6 +1,7 @@
 """From what the user typed after --to, to a target. Each imports its driver only when chosen."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from corate.errors import InputError
@@ -12,7 +13,9 @@ _FORMS = (
 )
 
 
-def choose_target(to: str, table: str | None = None) -> Target:
+def choose_target(
+    to: str, table: str | None = None, what: Sequence[str] = (), force: bool = False
+) -> Target:
     if table is not None and not all(table.split(".")):
         raise InputError(f'--table "{table}" is not a name. Write NAME or SCHEMA.NAME.')
     if to.startswith("sqlite:///") and to != "sqlite:///":

@@ -1,0 +1,78 @@
+"""Parquet tables in Spark's catalog, and the folders that they point to."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from py4j.protocol import Py4JJavaError
+from pyspark import SparkContext
+from pyspark.errors import PySparkException
+from pyspark.sql import functions as F
+
+from corate.engine.spark.blocks import SparkEngine
+from corate.engine.spark.session import sql, started
+from corate.errors import CorateError, InputError
+
+
+class Catalog:
+    """Tables are named DATABASE.NAME, in letters, digits and underscores."""
+
+    def __init__(self, sc: SparkContext) -> None:
+        self.engine = SparkEngine(sc)
+        self._spark = sql(sc)
+        if self._spark.conf.get("spark.sql.catalogImplementation") != "hive":
+            raise InputError(
+                "Spark's catalog lives in memory, so a table would vanish with this command. "
+                "Set spark.sql.catalogImplementation=hive in spark-defaults.conf."
+            )
+
+    def home(self, database: str) -> str:
+        """The URL of the database's folder."""
+        if not self._spark.catalog.databaseExists(database):
+            raise InputError(f'Spark\'s catalog has no database "{database}".')
+        return self._spark.catalog.getDatabase(database).locationUri
+
+    def columns(self, table: str) -> list[str]:
+        """None at all if there is no such table."""
+        self.home(table.partition(".")[0])
+        if not self._spark.catalog.tableExists(_quoted(table)):
+            return []
+        return self._spark.table(_quoted(table)).columns
+
+    def first(self, table: str, column: str) -> str | None:
+        row = self._spark.table(_quoted(table)).select(column).first()
+        return str(row[0]) if row else None
+
+    def location(self, table: str) -> str:
+        facts = self._spark.sql(f"DESCRIBE TABLE EXTENDED {_quoted(table)}").collect()
+        return next(str(row[1]) for row in facts if row[0] == "Location")
+
+    def copy(self, url: str, new_url: str, columns: list[str], constants: dict[str, str]) -> int:
+        """Copy Parquet files on the executors, with more columns. Returns the number of rows."""
+        added = [F.lit(value).alias(name) for name, value in constants.items()]
+        self._spark.read.parquet(url).select(*columns, *added).write.parquet(new_url)
+        return self._spark.read.parquet(new_url).count()
+
+    def point(self, table: str, url: str) -> None:
+        """Serve the table from the folder, by one change in the metastore."""
+        if self.columns(table):
+            location = url.replace("\\", "\\\\").replace("'", "\\'")
+            self._spark.sql(f"ALTER TABLE {_quoted(table)} SET LOCATION '{location}'")
+        else:
+            schema = self._spark.read.parquet(url).schema
+            self._spark.catalog.createTable(_quoted(table), url, "parquet", schema)
+
+
+@contextmanager
+def opened(failure: str) -> Iterator[Catalog]:
+    """The catalog of the running session, or of a new one. Spark's errors begin with `failure`."""
+    running = SparkContext._active_spark_context
+    with nullcontext(running) if running else started() as sc:
+        try:
+            yield Catalog(sc)
+        except (PySparkException, Py4JJavaError) as error:
+            cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
+            raise CorateError(f"{failure}: " + str(cause).partition("\n")[0]) from None
+
+
+def _quoted(table: str) -> str:
+    return ".".join(f"`{name}`" for name in table.split("."))
