@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 from corate import pipeline
-from corate.engine.spark.files import job_folder
+from corate.engine import Engine
 from corate.export import Target, export
 from corate.input import Paths, read_sources
-from corate.input.scan import BAD_ROWS
 from corate.progress import Progress
 from corate.runs import Run, store
 from corate.runs.attempt import Attempt
-from corate.runs.checks import check
 from corate.runs.draft import drafted
-from corate.runs.figures import write_tables
 from corate.runs.inputs import describe_inputs, reason_to_skip, require_fresh
-from corate.runs.manifest import count_rows, describe_origin, summary
+from corate.runs.manifest import Manifest, describe_origin, summary
+from corate.runs.publishing import publish_result
 from corate.settings import Settings
-from corate.spark.tables import Table
 from corate.storage.folder import Folder
-
-if TYPE_CHECKING:
-    from pyspark import SparkContext
 
 
 @dataclass(frozen=True)
@@ -34,70 +29,74 @@ class Job:
     force: bool = False
     export_to: Target | None = None
 
+    @property
+    def locations(self) -> list[object]:
+        """All that the engine reads or writes."""
+        rules = self.settings.rules
+        files = [
+            rules.allowed_items,
+            rules.blocked_items,
+            rules.blocked_pairs,
+            rules.excluded_users,
+        ]
+        return [*self.paths, *files, self.settings.output.audiences, self.out]
 
-def run(sc: SparkContext, job: Job, progress: Progress) -> None:
-    """Print what each step did. A failed step does not stop the others, and is raised last."""
-    folder = job_folder(sc, job.out)
+
+def _print(text: str) -> None:
+    print(text, flush=True)
+
+
+def run(engine: Engine, job: Job, progress: Progress, say: Callable[[str], None] = _print) -> Run:
+    """Returns the run that is published at the end, and leaves the engine running.
+
+    A failed step does not stop the others, and is raised last.
+    """
+    folder = store.job_folder(engine, job.out)
     export_options = job.export_to.options if job.export_to else None
-    with Attempt(folder, sc.applicationId, export_options) as attempt:
+    with Attempt(folder, engine.application_id, export_options) as attempt:
         with attempt.step(publishes=True):
-            print(_refresh(sc, job, folder, progress), flush=True)
+            say(_refresh(engine, job, folder, progress))
         with attempt.step():
             if job.export_to:
-                _deliver(folder, job.export_to)
+                _deliver(folder, job.export_to, say)
         with attempt.step():
             if (days := job.settings.nightly.keep_days) and (old := store.prune(folder, days)):
-                print(f"Runs older than {days:g} days removed: {len(old)}.")
+                say(f"Runs older than {days:g} days removed: {len(old)}.")
+    return store.open_run(folder)
 
 
-def _refresh(sc: SparkContext, job: Job, folder: Folder, progress: Progress) -> str:
+def _refresh(engine: Engine, job: Job, folder: Folder, progress: Progress) -> str:
     nightly = job.settings.nightly
-    origin = describe_origin(describe_inputs(sc, job.paths, job.settings), job.settings)
+    origin = describe_origin(describe_inputs(engine, job.paths, job.settings), job.settings)
     if not job.force:
         store.published(folder)  # a damaged folder is better reported before the work
         _check_age(job, folder, origin)
         if nightly.skip_unchanged and (reason := reason_to_skip(folder, origin)):
             return reason
-    return summary(_compute_and_publish(sc, job, folder, origin, progress))
+    return summary(_compute_and_publish(engine, job, folder, origin, progress))
 
 
-def _check_age(job: Job, folder: Folder, origin: dict[str, Any], rows: int | None = None) -> None:
+def _check_age(job: Job, folder: Folder, origin: Manifest, rows: int | None = None) -> None:
     if (hours := job.settings.nightly.max_input_age_hours) and not job.force:
         require_fresh(folder, origin["inputs"]["ratings"], hours, rows)
 
 
 def _compute_and_publish(
-    sc: SparkContext, job: Job, folder: Folder, origin: dict[str, Any], progress: Progress
+    engine: Engine, job: Job, folder: Folder, origin: Manifest, progress: Progress
 ) -> Run:
-    with drafted(folder) as draft:
+    with drafted(folder) as draft, ExitStack() as held:
         with progress.stage("read"):
-            sources = read_sources(sc, job.paths, job.settings)
+            sources = read_sources(engine, job.paths, job.settings)
+        held.callback(sources.release)
         _check_age(job, folder, origin, sources.interactions.rows_read)
         result = pipeline.run(sources, job.settings, progress)
-        tables = dict(result.tables)
-        if sources.interactions.bad_rows is not None:
-            tables["bad_rows"] = Table(sources.interactions.bad_rows, BAD_ROWS)
-        try:
-            with progress.stage("write"):
-                rows, lists = write_tables(tables, draft.url)
-        finally:
-            result.release()
-            sources.release()
-        manifest = origin | {
-            "rows": count_rows(sources.interactions, result.facts),
-            "facts": result.facts,
-            "tables": rows,
-            "lists": lists,
-            "seconds": progress.seconds,
-        }
-        return draft.publish(
-            manifest, lambda: check(folder, manifest, job.settings.checks, job.force)
-        )
+        held.callback(result.release)
+        return publish_result(draft, origin, sources, result, job.settings, progress, job.force)
 
 
-def _deliver(folder: Folder, target: Target) -> None:
+def _deliver(folder: Folder, target: Target, say: Callable[[str], None]) -> None:
     """A rollback or another job may change the published run while it is being exported."""
     delivered = None
-    while (current := store.published(folder)) and current.id != delivered:
-        print(export(current, target, only_if_behind=True), flush=True)
-        delivered = current.id
+    while (current := store.published(folder)) and current.edition != delivered:
+        say(export(current, target, only_if_behind=True))
+        delivered = current.edition

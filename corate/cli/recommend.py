@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from corate.cli.export import TARGETS, TableName
+from corate.cli.export import TARGETS, TableName, What
 from corate.cli.options import Config, Items, Out, Pairs, Ratings, Set, Users, Verbose
 from corate.errors import InputError
 
@@ -31,10 +31,11 @@ def job_command(preset: str | None, description: str) -> Callable[..., None]:
         force: Force = False,
         export_to: ExportTo = None,
         table: TableName = None,
+        what: What = None,
         verbose: Verbose = False,
     ) -> None:
         from corate import job
-        from corate.engine.spark.session import started
+        from corate.engine.choose import engine_name, started
         from corate.export import choose_target
         from corate.input import Paths
         from corate.progress import Progress
@@ -42,12 +43,14 @@ def job_command(preset: str | None, description: str) -> Callable[..., None]:
 
         base = load_settings(preset_path(preset)) if preset else None
         settings = load_settings(config, assignments or (), base)
-        if table is not None and export_to is None:
-            raise InputError("--table needs --export-to.")
-        target = None if export_to is None else choose_target(export_to, table)
+        if export_to is None and (table is not None or what):
+            raise InputError(f"{'--what' if what else '--table'} needs --export-to.")
+        target = None if export_to is None else choose_target(export_to, table, what or (), force)
         wanted = job.Job(Paths(ratings, items, users, pairs), out, settings, force, target)
-        with started(verbose) as sc:
-            job.run(sc, wanted, Progress())
+        catalog = export_to if export_to and export_to.startswith("table:") else None
+        name = engine_name(settings.engine.name, [*wanted.locations, catalog], settings.needs_spark)
+        with started(name, verbose) as engine:
+            job.run(engine, wanted, Progress())
 
     command.__name__, command.__doc__ = preset or "recommend", description
     return command

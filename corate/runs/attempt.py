@@ -7,9 +7,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Self
 
-from py4j.protocol import Py4JJavaError
-from pyspark.errors.exceptions.captured import CapturedException
-
+from corate.engine.failures import cause
 from corate.errors import CorateError
 from corate.runs import outcome, store
 from corate.storage.folder import Folder
@@ -32,15 +30,16 @@ class Attempt:
         before = self._published()
         try:
             yield
-        except (CorateError, OSError, Py4JJavaError, CapturedException) as error:
+        except Exception as error:
+            message = str(error) if isinstance(error, CorateError | OSError) else cause(error)
+            if message is None:  # a bug, which keeps its stack trace
+                self._failures.append(error)
+                return
             failure = type(error) if isinstance(error, CorateError) else CorateError
-            message = cause(error)
             if publishes and self._published() == before:
                 message += "\nNothing was published"
                 message += f"; run {before} is still current." if before else "."
             self._failures.append(failure(without_passwords(message)))
-        except Exception as error:  # a bug, which keeps its stack trace
-            self._failures.append(error)
 
     def __exit__(self, interruption: type[BaseException] | None, *_: object) -> None:
         messages = [without_passwords(str(failure)) for failure in self._failures]
@@ -68,19 +67,3 @@ class Attempt:
             if run := store.published(self._folder):
                 return run.id
         return None
-
-
-def cause(error: Exception) -> str:
-    """Of a failed Spark job's pages of stack traces, the lines that say what went wrong."""
-    if isinstance(error, Py4JJavaError):
-        root = error.java_exception
-        while root.getCause() is not None:
-            root = root.getCause()
-        text = root.toString()
-    elif isinstance(error, CapturedException):  # the same failures, once Spark SQL has started
-        text = str(error)
-    else:
-        return str(error)
-    lines = [line for line in text.splitlines() if line and not line[0].isspace()] or [text.strip()]
-    in_python = "Traceback (most recent call last)" in text
-    return f"Spark failed: {lines[-1] if in_python else lines[0]}\n--verbose shows Spark's log."

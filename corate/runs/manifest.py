@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from corate.data.interactions import Interactions
     from corate.settings import Settings
 
+Manifest = dict[str, Any]
 
-def describe_origin(inputs: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
+
+def describe_origin(inputs: Mapping[str, Any], settings: Settings) -> Manifest:
     version = _version()
     window = settings.input.window()
     return {

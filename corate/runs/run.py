@@ -47,6 +47,11 @@ class Run:
             )
         return cls(folder, run_id, manifest)
 
+    @property
+    def edition(self) -> str:
+        """Names what is served."""
+        return self.id
+
     def previous(self) -> Run | None:
         """The run that was published until this one was, unless it has been pruned."""
         return Run.find(self.folder, self.manifest["previous"])

@@ -65,7 +65,7 @@ def finish(draft, recommendations=None, ratings=100, force=False, dropped=None, 
     manifest = describe_origin({}, Settings()) | {
         "rows": {"read": ratings, "used": ratings, "dropped": dropped or {}},
         "tables": {name: len(table) for name, table in tables.items()},
-        "lists": Tally().add(tables["recommendations"]).figures(),
+        "lists": Tally.of(tables["recommendations"]).figures(),
         "seconds": {"read": 0.5},
     }
     return draft.publish(manifest, lambda: check(draft.folder, manifest, Settings().checks, force))

@@ -56,7 +56,7 @@ def test_lists_that_were_always_alike_pass(tmp_path):
 )
 def test_figures_equal_a_comparison_of_all_pairs_of_lists(chosen, cut):
     table = lists({f"u{user}": items for user, items in enumerate(chosen)})
-    figures = Tally().add(table[:cut]).merge(Tally().add(table[cut:])).figures()
+    figures = Tally.of(table[:cut]).merge(Tally.of(table[cut:])).figures()
     common = sum(len(set(one) & set(other)) for one in chosen for other in chosen)
     assert figures["variety"] == pytest.approx(len(table) * len(chosen) / common, abs=1e-6)
     assert figures["users_served"] == len(chosen)
