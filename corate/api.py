@@ -1,48 +1,60 @@
-"""The job as a function, for programs that have their own Spark session."""
+"""The job as functions, for programs that have their own Spark session."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pyspark.sql import DataFrame, SparkSession
-
 from corate import pipeline
-from corate.engine.spark.session import ship_package
-from corate.errors import InputError
-from corate.input import sources_from_frames
+from corate.data.interactions import Sources
+from corate.data.tables import BAD_ROWS
+from corate.engine import Table
+from corate.engine.choose import on_session
+from corate.input import Paths, read_sources
 from corate.progress import Progress
 from corate.settings import load_settings, override
 
 if TYPE_CHECKING:
     import pandas as pd
+    from pyspark.sql import DataFrame, SparkSession
+
+    Frame = DataFrame | pd.DataFrame
 
 
 class Recommendations:
     """A run's tables as Spark DataFrames: `recommendations`, `user_neighbours` and so on."""
 
-    def __init__(self, result: pipeline.Result) -> None:
-        self._result = result
+    def __init__(self, result: pipeline.Result, sources: Sources) -> None:
+        self._result, self._sources = result, sources
+        self._tables = dict(result.tables)
+        if (bad_rows := sources.interactions.bad_rows) is not None:
+            self._tables["bad_rows"] = Table(bad_rows, BAD_ROWS)
         self.facts = result.facts
-        self.tables = sorted(result.tables)
+        self.tables = sorted(self._tables)
+        self.rows_read = sources.interactions.rows_read
+        self.dropped = dict(sources.interactions.dropped)
 
     def __getattr__(self, name: str) -> DataFrame:
-        if name.startswith("_") or name not in self.tables:
+        from corate.engine.spark.frames import to_dataframe
+
+        if name.startswith("_") or name not in self._tables:
             raise AttributeError(f"this run has no table {name!r}")
-        return self._result.tables[name].to_dataframe()
+        return to_dataframe(self._tables[name])
 
     def unpersist(self) -> None:
-        """Free the executors' disk space that the tables are read from."""
+        """Free the executors' disk space that the input and the tables take."""
         self._result.release()
+        self._sources.release()
 
 
 def recommend(
-    ratings: DataFrame | pd.DataFrame,
+    ratings: Frame,
     *,
-    items: DataFrame | pd.DataFrame | None = None,
-    users: DataFrame | pd.DataFrame | None = None,
-    pairs: DataFrame | pd.DataFrame | None = None,
+    items: Frame | None = None,
+    users: Frame | None = None,
+    pairs: Frame | None = None,
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     spark: SparkSession | None = None,
@@ -53,12 +65,10 @@ def recommend(
     `{"neighbours.k": 50}`. Bad input or settings raise `corate.errors.InputError`.
     """
     chosen = override(load_settings(config), settings or {})
-    if isinstance(ratings, DataFrame):
-        spark = ratings.sparkSession
-    spark = spark or SparkSession.getActiveSession()
-    if spark is None:
-        raise InputError("there is no Spark session. Start one, or pass it as spark=.")
-    sc = spark.sparkContext
-    ship_package(sc)
-    sources = sources_from_frames(sc, ratings, chosen, items=items, users=users, pairs=pairs)
-    return Recommendations(pipeline.run(sources, chosen, Progress(quiet=True)))
+    paths = Paths(ratings, items, users, pairs)
+    sources = read_sources(on_session(spark, paths), paths, chosen)
+    with ExitStack() as on_failure:
+        on_failure.callback(sources.release)
+        result = pipeline.run(sources, chosen, Progress(quiet=True))
+        on_failure.pop_all()
+    return Recommendations(result, sources)

@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         callback=lambda: None,
-        help="Nearest-neighbour recommendations for everyone, on Spark.",
+        help="Recommendations for everyone, on this machine or on Spark.",
     )
     # Loading only the command that was asked for keeps `show` instant.
     for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
@@ -46,12 +46,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def submit(command: str) -> None:
-    """Run one command with this process's flags, as the script given to spark-submit."""
-    from corate.engine.spark.session import SubmitterErrors, submitted
+    """Run one command with this process's flags, as a script in jobs/."""
+    from corate.engine.choose import spark_script
 
-    if submitted():
-        sys.stderr = SubmitterErrors()
-    try:
-        main([command, *sys.argv[1:]])
-    finally:
-        sys.stderr = sys.__stderr__
+    with spark_script():
+        try:
+            main([command, *sys.argv[1:]])
+        except SystemExit as stop:
+            if stop.code:  # a notebook or a Databricks task takes any exit for a failure
+                raise

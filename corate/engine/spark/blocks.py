@@ -2,35 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, reduce
-from itertools import chain
 from typing import Any, Generic, Self
 
 from pyspark import RDD, AccumulatorParam, SparkContext, StorageLevel
-from pyspark.serializers import PairDeserializer
+from pyspark.sql import SparkSession
 
 from corate.engine.interface import Blocks, Broadcast, Engine, T, U, V
-from corate.engine.spark.session import heap_per_task
+from corate.engine.spark import private
+from corate.engine.spark.session import sql
 
 _FEW_PARTITIONS = 16  # whose results the driver takes directly
+_PLANNED_EXECUTORS = 16  # where their number may grow far beyond this, or without a limit
 
 
 class SparkEngine(Engine):
     name = "spark"
     shares_memory = False
 
-    def __init__(self, sc: SparkContext) -> None:
-        self.sc = sc
+    def __init__(self, sc: SparkContext, session: SparkSession | None = None) -> None:
+        self.sc, self._session = sc, session
         self.application_id = sc.applicationId
 
     @property
+    def session(self) -> SparkSession:
+        """The caller's, with its views and catalogs, if there is one."""
+        return self._session or sql(self.sc)
+
+    @cached_property  # executors come and go, but all the stages of a run have to agree
     def cores(self) -> int:
-        return self.sc.defaultParallelism
+        return planned_cores(dict(self.sc.getConf().getAll()), self.sc.defaultParallelism)
 
     @cached_property
     def transit_bytes(self) -> int:
-        return heap_per_task(self.sc)
+        return private.heap_per_task(self.sc)
 
     def parallelize(self, values: Sequence[T]) -> Blocks[T]:
         return SparkBlocks(self, self.sc.parallelize(values, max(len(values), 1)))
@@ -71,6 +77,7 @@ class SparkBlocks(Blocks[T]):
 
     def __init__(self, engine: SparkEngine, rdd: RDD[T]) -> None:
         self.engine, self.rdd = engine, rdd
+        self._records: int | None = None
 
     @property
     def num_partitions(self) -> int:
@@ -81,29 +88,32 @@ class SparkBlocks(Blocks[T]):
         return SparkBlocks(self.engine, mapped)
 
     def zip(self, other: Blocks[U], work: Callable[[T, U], V]) -> Blocks[V]:
-        # RDD.zip would first repack both sides in Python.
-        left, right = self.rdd, rdd_of(other)
-        pairs = PairDeserializer(left._jrdd_deserializer, right._jrdd_deserializer)
-        zipped: RDD[tuple[T, U]] = RDD(left._jrdd.zip(right._jrdd), left.context, pairs)
-        return SparkBlocks(self.engine, zipped.map(lambda pair: work(*pair)))
+        pairs = private.zipped(self.rdd, rdd_of(other))
+        return SparkBlocks(self.engine, pairs.map(lambda pair: work(*pair)))
 
     def cross(self, other: Blocks[U], work: Callable[[T, Iterator[U]], V]) -> Blocks[V]:
-        def run(pairs: Iterable[tuple[T, U]]) -> Iterator[V]:
-            pairs = iter(pairs)
-            for own, first in pairs:
-                yield work(own, chain([first], (block for _, block in pairs)))
-                for _ in pairs:  # what `work` did not read
+        def run(blocks: Iterable[Any]) -> Iterator[V]:
+            blocks = iter(blocks)
+            for own in blocks:
+                yield work(own, blocks)
+                for _ in blocks:  # what `work` did not read
                     pass
 
-        crossed = self.rdd.cartesian(rdd_of(other).coalesce(1))
+        assert isinstance(other, SparkBlocks)
+        crossed = private.followed_by_all(self.rdd, other.rdd, other.records())
         return SparkBlocks(self.engine, crossed.mapPartitions(run))
+
+    def records(self) -> int:
+        if self._records is None:
+            self._records = private.count_records(self.rdd)
+        return self._records
 
     def persist(self) -> Self:
         self.rdd.persist(StorageLevel.DISK_ONLY)  # where blocks take nothing from the heap
         return self
 
     def compute(self) -> Self:
-        self.persist().rdd._jrdd.count()  # counting in Python would unpack every block
+        self._records = private.count_records(self.persist().rdd)
         return self
 
     def compute_and_reduce(
@@ -140,6 +150,17 @@ class _Total(AccumulatorParam[list[T]], Generic[T]):
 
     def addInPlace(self, value1: list[T], value2: list[T]) -> list[T]:
         return [self._add(*value1, *value2)] if value1 and value2 else value1 or value2
+
+
+def planned_cores(conf: Mapping[str, str], registered: int) -> int:
+    """Under dynamic allocation, executors come only once there are tasks waiting for them."""
+    dynamic = conf.get("spark.dynamicAllocation.enabled", "").lower() == "true"
+    local = conf.get("spark.master", "").partition("[")[0] == "local"
+    if not dynamic or local or "spark.default.parallelism" in conf:
+        return registered
+    most = int(conf.get("spark.dynamicAllocation.maxExecutors", _PLANNED_EXECUTORS))
+    each = int(conf.get("spark.executor.cores", 1))
+    return max(registered, min(most, _PLANNED_EXECUTORS) * each)
 
 
 def rdd_of(blocks: Blocks[T]) -> RDD[T]:

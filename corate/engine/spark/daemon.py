@@ -23,7 +23,7 @@ def _prefer_unzipped_pyspark() -> None:
 def main() -> None:
     _prefer_unzipped_pyspark()
     gc.disable()
-    for module in ("pandas", "pyspark.worker", "corate.pipeline", "corate.input"):
+    for module in ("pandas", "pyarrow.parquet", "pyspark.worker"):
         import_module(module)
     import_module("numba.core.registry").cpu_target.target_context.refresh()
     gc.freeze()  # workers collect garbage after every task, and would walk all of the above

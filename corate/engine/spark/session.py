@@ -1,25 +1,30 @@
-"""Starting Spark quietly, with this package on its executors."""
+"""A Spark context with this package on its executors: the caller's, or one of our own."""
 
 from __future__ import annotations
 
+import atexit
 import io
 import os
+import shutil
 import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from corate.engine.spark.java import ensure_java
+import pyspark
+from pyspark import SparkConf, SparkContext
+from pyspark.sql import SparkSession
+
+from corate.engine.choose import submitted
+from corate.engine.cores import usable_cores, usable_memory
+from corate.engine.spark import private
+from corate.engine.spark.java import ensure_java, require_supported
 from corate.errors import CorateError
 from corate.package import ARCHIVE, zip_package
-
-if TYPE_CHECKING:
-    from pyspark import SparkConf, SparkContext
-    from pyspark.sql import SparkSession
 
 _DAEMON_KEY, _DAEMON = "spark.python.daemon.module", "corate.engine.spark.daemon"
 _LIGHT_KEY = "spark.corate.compilesLightly"
@@ -40,112 +45,102 @@ _LOCAL_DEFAULTS = {
 
 @contextmanager
 def started(verbose: bool = False) -> Iterator[SparkContext]:
-    """A context under spark-submit's configuration, or on all local cores when run directly."""
-    from pyspark import SparkConf, SparkContext
+    """A running context is used as it is, and left running.
 
-    from corate.engine.spark.compiler import compile_lightly
+    A new one has spark-submit's configuration or, when run directly, all local cores.
+    """
+    if running := private.running_context():
+        yield prepared(running)
+        return
+    if not submitted() and not private.has_jvm():
+        _launch(verbose)
+    _require_java()
+    conf = _configuration()
+    is_local = _is_local(conf)
+    if not verbose:
+        warnings.filterwarnings("ignore", module="pyspark")
+        private.set_log_level_early("OFF" if is_local else "WARN")
+    if is_local:
+        # While the JVM only copies blocks, its optimising compiler takes a tenth of the processor.
+        directives = _scratch() / "directives.json"
+        directives.write_text('[{match: "*.*", c2: {Exclude: true}}]')
+        conf.set(_LIGHT_KEY, str(private.compile_lightly(directives)))
+    with SparkContext(conf=conf) as sc:
+        yield prepared(sc)
 
-    with tempfile.TemporaryDirectory(prefix="corate-") as scratch:
-        if not submitted() and SparkContext._gateway is None:
-            _launch(Path(scratch), verbose)
-        SparkContext._ensure_initialized()
-        if not verbose:
-            _silence(SparkContext._jvm)
-        conf = SparkConf()
-        _configure(conf)
-        if _is_local(str(conf.get("spark.master", "local"))):
-            conf.set(_LIGHT_KEY, str(compile_lightly(SparkContext._gateway, Path(scratch))))
-        with SparkContext(conf=conf) as sc:
-            ship_package(sc)
-            yield sc
 
-
-def submitted() -> bool:
-    """Whether spark-submit started this process."""
-    return "PYSPARK_GATEWAY_PORT" in os.environ
+def prepared(sc: SparkContext) -> SparkContext:
+    """Make this package importable in tasks, whether or not executors have it installed."""
+    _require_java()
+    shipped = any(url.endswith(f"/{ARCHIVE}") for url in sc.listFiles)
+    if not shipped and sc.getConf().get(_DAEMON_KEY) != _DAEMON:
+        sc.addPyFile(str(zip_package(_scratch())))
+    return sc
 
 
 def sql(sc: SparkContext) -> SparkSession:
     """The SQL session, which takes seconds to start and so is not started until needed."""
-    from pyspark.sql import SparkSession
-
-    from corate.engine.spark.compiler import compile_fully
-
     if sc.getConf().get(_LIGHT_KEY) == "True":  # SQL and ML do their work in the JVM
-        compile_fully(sc._gateway)
-    return SparkSession.builder.getOrCreate()
-
-
-def heap_per_task(sc: SparkContext) -> int:
-    """Bytes of the JVM's heap for each running task."""
-    jvm: Any = sc._jvm
-    if _is_local(str(sc.master)):
-        return jvm.java.lang.Runtime.getRuntime().maxMemory() // sc.defaultParallelism
-    # Unless told otherwise, a standalone executor takes all the cores of its worker.
-    executors = sc._jsc.sc().statusStore().executorList(True)
-    cores = [executors.apply(at).totalCores() for at in range(executors.size())]
-    told = int(sc.getConf().get("spark.executor.cores") or 1)
-    return (sc._jsc.sc().executorMemory() << 20) // max([told, *cores])
+        private.compile_lightly(None)
+    return SparkSession.getActiveSession() or SparkSession.builder.getOrCreate()
 
 
 def local_path(sc: SparkContext, url: str) -> Path | None:
     """The path that `url` names, if it is on the local file system."""
     scheme = urlsplit(url).scheme
-    default = sc._jsc.hadoopConfiguration().get("fs.defaultFS", "file:///")
+    default = private.hadoop_configuration(sc).get("fs.defaultFS", "file:///")
     if (scheme or urlsplit(default).scheme) != "file":
         return None
     return Path(url.removeprefix("file:").removeprefix("//") if scheme else url).absolute()
 
 
-def ship_package(sc: SparkContext) -> None:
-    """Make this package importable in tasks, whether or not executors have it installed."""
-    if ARCHIVE in (sc._python_includes or ()) or sc.getConf().get(_DAEMON_KEY) == _DAEMON:
-        return
-    sc.addPyFile(str(zip_package(Path(sc._temp_dir))))
+@cache
+def _scratch() -> Path:
+    """Kept until the process ends, as the JVM is, and as executors may join at any time."""
+    folder = tempfile.mkdtemp(prefix="corate-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
 
-def _is_local(master: str) -> bool:
-    return master.partition("[")[0] == "local"
+def _is_local(conf: SparkConf) -> bool:
+    return str(conf.get("spark.master", "local")).partition("[")[0] == "local"
 
 
-def _launch(scratch: Path, verbose: bool) -> None:
-    """Start the JVM as spark-submit would, but with its chatter in a file."""
-    from pyspark import SparkContext
-    from pyspark.java_gateway import launch_gateway
+def _require_java() -> None:
+    version = private.jvm().System.getProperty("java.specification.version")
+    require_supported(int(version.removeprefix("1.")), pyspark.__version__)
 
-    ensure_java(scratch)
+
+def _launch(verbose: bool) -> None:
+    """Start the JVM as spark-submit would."""
+    ensure_java(_scratch(), pyspark.__version__)
+    heap = min(max(1024, 384 * usable_cores()), max(512, (usable_memory() >> 20) // 4))
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(1024, 384 * (os.cpu_count() or 1))}m")
-    log = scratch / "spark.log"
+    os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{heap}m")
+    if verbose:
+        return
+    log = _scratch() / "spark.log"
     with log.open("wb") as stream:
         try:
-            gateway = launch_gateway(
-                popen_kwargs={} if verbose else {"stdout": stream, "stderr": stream}
-            )
+            private.launch_jvm(stream)
         except RuntimeError as error:
             raise CorateError(f"Spark did not start.\n{log.read_text(errors='replace')}") from error
-    SparkContext._ensure_initialized(gateway=gateway)
 
 
-def _silence(jvm: Any) -> None:
-    warnings.filterwarnings("ignore", module="pyspark")
-    utils = getattr(getattr(jvm.org.apache.spark.util, "Utils$"), "MODULE$")
-    utils.initializeLogIfNecessary(False, True)  # done on first use, it would undo the next line
-    utils.setLogLevel(jvm.org.apache.logging.log4j.Level.OFF)
-
-
-def _configure(conf: SparkConf) -> None:
-    master = conf.get("spark.master", "local")
+def _configuration() -> SparkConf:
+    conf = SparkConf()
+    one_machine = str(conf.get("spark.master", "local")).startswith("local")
     conf.set("spark.ui.showConsoleProgress", "false")
-    for key, value in (_DEFAULTS | (_LOCAL_DEFAULTS if master.startswith("local") else {})).items():
+    for key, value in (_DEFAULTS | (_LOCAL_DEFAULTS if one_machine else {})).items():
         conf.setIfMissing(key, value)
     package = Path(__file__).resolve().parents[2]
-    if _is_local(master) and package.is_dir() and not conf.contains(_DAEMON_KEY):
+    if _is_local(conf) and package.is_dir() and not conf.contains(_DAEMON_KEY):
         paths = [str(package.parent), conf.get("spark.executorEnv.PYTHONPATH", "")]
         conf.setExecutorEnv("PYTHONPATH", os.pathsep.join(filter(None, paths)))
         conf.set(_DAEMON_KEY, _DAEMON)
     if not submitted():
         conf.setAppName("corate")
+    return conf
 
 
 class SubmitterErrors(io.TextIOBase):
@@ -154,10 +149,7 @@ class SubmitterErrors(io.TextIOBase):
     encoding = "utf-8"
 
     def __init__(self) -> None:
-        from pyspark import SparkContext
-
-        SparkContext._ensure_initialized()
-        system = SparkContext._jvm.java.lang.System  # type: ignore[union-attr]
+        system = private.jvm().java.lang.System
         self._stream, self._terminal = system.err, system.console() is not None
 
     def write(self, text: str) -> int:
