@@ -1,192 +1,183 @@
-"""Lists and predictions meet the held-out ratings, block by block. Only sums leave a task."""
+"""Outcomes become metrics, block by block. Only sums leave a task.
+
+A user who is asked after several cuts is still one sample, so their figures are added up first.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from corate.core.csr import Sparse, pair_keys
+from corate.core.csr import pair_keys
 from corate.core.packing import Array
-from corate.evaluation.metrics import Mean, catalogue_metrics, novelty, ranking_metrics
-from corate.spark.grid import meet, numbered, summed
-from corate.spark.tables import Table
-from corate.stages.blocks import route
-from corate.stages.matrix import Matrix, numbers_of
-
-if TYPE_CHECKING:
-    from pyspark import RDD
+from corate.engine import Blocks, Broadcast
+from corate.evaluation.holdout import Fold
+from corate.evaluation.metrics import (
+    Mean,
+    Paired,
+    catalogue_metrics,
+    exact,
+    novelty,
+    ranking_metrics,
+)
+from corate.evaluation.outcomes import Criteria, Outcome, contains, places_in
+from corate.evaluation.truth import Truth
 
 GROUPS = ("all", "warm_users", "cold_users", "cold_items")
-CONTENDERS = ("model", "popular")
-# By (group, contender, metric) a Mean; by (contender,) how many lists each item is in.
-_Sums = dict[tuple[str, ...], Any]
-
-
-class _Cells(NamedTuple):
-    """A value for each pair. Users count from their block's first; -1 is an unknown item."""
-
-    users: Array
-    items: Array
-    values: Array
-
-    @property
-    def keys(self) -> Array:
-        return pair_keys(self.users, self.items + 1)
-
-    @staticmethod
-    def joined(parts: list[_Cells]) -> _Cells:
-        nothing = _Cells(np.empty(0, int), np.empty(0, int), np.empty(0))
-        return _Cells(*map(np.concatenate, zip(nothing, *parts, strict=True)))
-
-
-def judge(
-    tables: dict[str, Table],
-    truth: RDD[pa.Table],
-    matrix: Matrix,
-    offered: Array,
-    n: int,
-    relevant_from: float | None,
-) -> dict[str, Any]:
-    """For each group of the held-out pairs, the metrics of the model and of "most popular"."""
-    items = matrix.items
-    by_popularity = np.argsort(-items.counts, kind="stable")
-    referee = _Referee(
-        n,
-        relevant_from,
-        items.counts,
-        np.where(items.counts > 0, items.means, matrix.baseline.mean),
-        matrix.baseline.mean,
-        offered,
-        by_popularity[offered[by_popularity]],
-        int(np.count_nonzero(matrix.users.counts)),
-    )
-    sides = [
-        numbered(matrix.blocks.map(lambda block: (block.seen, block.ratings.lengths))),
-        _routed(truth, "rating", matrix),
-        _routed(tables["recommendations"].parts, "rank", matrix),
-    ]
-    if "predictions" in tables:
-        sides.append(_routed(tables["predictions"].parts, "predicted_rating", matrix))
-    met = meet(matrix.block_count, *sides)
-    sums = summed(
-        met.map(lambda met: referee(*met[1][0], *map(_Cells.joined, met[2:]))),
-        lambda a, b: {key: a[key] + b[key] for key in a},
-    )
-
-    groups = {group: _finished(group, sums) for group in GROUPS}
-    for contender in CONTENDERS:
-        groups["all"][contender] |= catalogue_metrics(sums[contender,][offered])
-    return groups
-
-
-def _routed(tables: RDD[pa.Table], column: str, matrix: Matrix) -> RDD[tuple[int, _Cells]]:
-    user_ids, item_ids, cuts = matrix.users.ids, matrix.items.ids, matrix.cuts
-
-    def split(table: pa.Table) -> Iterator[tuple[int, _Cells]]:
-        users = numbers_of(table["user"], user_ids.value)
-        items, values = numbers_of(table["item"], item_ids.value), table[column].to_numpy()
-        for block, rows in route(users, cuts):
-            yield block, _Cells(users[rows] - cuts[block], items[rows], values[rows])
-
-    return tables.filter(bool).flatMap(split)
-
-
-def _finished(group: str, sums: _Sums) -> dict[str, Any]:
-    found: dict[str, Any] = {
-        "users": sums[group, "model", "ndcg"].count,
-        "ratings": sums[group, "pairs"],
-    }
-    for contender in CONTENDERS:
-        found[contender] = {
-            key[2]: mean.estimate(key[2])
-            for key, mean in sums.items()
-            if key[:2] == (group, contender) and mean.count
-        }
-    return found
+MODEL = "model"
+_Sums = dict[tuple[Any, ...], Any]
 
 
 @dataclass(frozen=True)
-class _Referee:
-    n: int
-    relevant_from: float | None
-    raters: Array
-    item_means: Array
-    mean: float
-    offered: Array
-    most_popular: Array
-    user_count: int
+class Round:
+    """A fold, and each contender's answers to it."""
 
-    def __call__(
-        self,
-        seen: Sparse,
-        history: Array,
-        truth: _Cells,
-        listed: _Cells,
-        predicted: _Cells | None = None,
-    ) -> _Sums:
-        size, cold_user = len(history), history[truth.users] == 0
-        cold_item = (truth.items < 0) | (self.raters[truth.items] == 0)
-        masks = (np.ones(len(cold_user), bool), ~cold_user, cold_user, cold_item)
-        groups = dict(zip(GROUPS, masks, strict=True))
-        sums: _Sums = {(group, "pairs"): int(mask.sum()) for group, mask in groups.items()}
+    fold: Fold
+    criteria: Broadcast[Criteria]
+    outcomes: dict[str, Blocks[Outcome]]
 
-        barred = pair_keys(seen.per_entry(np.arange(size)), seen.columns + 1)
-        relevant = ~np.isin(truth.keys, barred)  # what may not be offered is no possible hit
-        relevant &= (truth.items < 0) | self.offered[truth.items]
-        if self.relevant_from is not None:
-            relevant &= truth.values >= self.relevant_from
-        for contender, lists in (("model", listed), ("popular", self._popular(seen, barred))):
-            sums[contender,] = np.bincount(lists.items, minlength=len(self.raters))
-            full = np.bincount(lists.users, minlength=size) == self.n
-            sums["all", contender, "full_lists"] = Mean.of(full)
-            for group, mask in groups.items():
-                wanted = _Cells(*(column[mask & relevant] for column in truth))
-                for metric, mean in self._ranking(lists, wanted, size).items():
-                    sums[group, contender, metric] = mean
-
-        if predicted is not None:
-            for contender, errors in self._errors(truth, predicted).items():
-                for group, mask in groups.items():
-                    users = truth.users[mask]
-                    for metric, losses in (("rmse", errors**2), ("mae", np.abs(errors))):
-                        totals = np.bincount(users, losses[mask])
-                        sums[group, contender, metric] = Mean.of(totals, np.bincount(users))
-        return sums
-
-    def _popular(self, seen: Sparse, barred: Array) -> _Cells:
-        """For each user, the n items with the most raters among those not seen."""
-        depths = np.minimum(seen.lengths + self.n, len(self.most_popular))
-        users = np.repeat(np.arange(len(depths)), depths)
-        items = self.most_popular[_places_in(users)]
-        unseen = ~np.isin(pair_keys(users, items + 1), barred)
-        users, items = users[unseen], items[unseen]
-        ranks = _places_in(users) + 1
-        return _Cells(*(column[ranks <= self.n] for column in (users, items, ranks)))
-
-    def _ranking(self, lists: _Cells, wanted: _Cells, size: int) -> dict[str, Mean]:
-        """Over the users with something to find, whether or not they have a list."""
-        relevant = np.bincount(wanted.users, minlength=size)
-        judged = relevant > 0
-        found = np.isin(lists.keys, wanted.keys)
-        hits = np.zeros((judged.sum(), self.n), bool)
-        hits[np.cumsum(judged)[lists.users[found]] - 1, lists.values[found].astype(int) - 1] = True
-        figures = ranking_metrics(hits, relevant[judged], self.n)
-        bits = np.bincount(lists.users, novelty(self.raters[lists.items], self.user_count), size)
-        lengths = np.bincount(lists.users, minlength=size)
-        means = {metric: Mean.of(values) for metric, values in figures.items()}
-        return means | {"novelty": Mean.of(bits[judged], lengths[judged])}
-
-    def _errors(self, truth: _Cells, predicted: _Cells) -> dict[str, Array]:
-        # A user's unknown items share a key, and a prediction too.
-        order = np.argsort(predicted.keys)
-        ours = predicted.values[order[np.searchsorted(predicted.keys[order], truth.keys)]]
-        item_means = np.where(truth.items < 0, self.mean, self.item_means[truth.items])
-        return {"model": ours - truth.values, "popular": item_means - truth.values}
+    def joined_by(self, name: str, outcomes: Blocks[Outcome]) -> Round:
+        return replace(self, outcomes=self.outcomes | {name: outcomes})
 
 
-def _places_in(sorted_users: Array) -> Array:
-    return np.arange(len(sorted_users)) - np.searchsorted(sorted_users, sorted_users)
+class _Block(NamedTuple):
+    """One partition of a round."""
+
+    truth: Truth
+    criteria: Criteria
+    outcomes: dict[str, Outcome]
+
+
+class _Figure(NamedTuple):
+    """A metric's numerator and denominator, for each user."""
+
+    totals: Array
+    counts: Array
+
+
+def score(rounds: Sequence[Round], groups: Sequence[str] = GROUPS) -> dict[str, Any]:
+    """For each group of the held-out pairs: each contender's metrics, and the model's lead."""
+    sums = _summed(rounds, lambda blocks: _group_sums(blocks, groups) | _list_sums(blocks))
+    names = list(rounds[0].outcomes)
+    found: dict[str, Any] = {
+        group: {"users": sums[group, MODEL, "ndcg"].users, "ratings": sums[group, "pairs"]}
+        | {name: {} for name in names}
+        | {"differences": {name: {} for name in names if name != MODEL}}
+        for group in groups
+    }
+    for key, value in sums.items():
+        if isinstance(value, Mean) and value.count:
+            found[key[0]][key[1]][key[2]] = value.estimate(key[2])
+        elif isinstance(value, Paired) and value.gaps.count:
+            found[key[0]]["differences"][key[1]][key[2]] = value.difference(key[2])
+    for name in names:
+        by_round = defaultdict(list)
+        for at, each in enumerate(rounds):
+            listings = sums["listings", at, name][each.criteria.value.offered]
+            for metric, estimate in catalogue_metrics(listings).items():
+                by_round[metric].append(estimate["value"])
+        found["all"][name] |= {metric: exact(np.mean(v)) for metric, v in by_round.items()}
+    return found
+
+
+def compare(rounds: Sequence[Round], metric: str, rival: str) -> Paired:
+    return _summed(rounds, lambda blocks: _group_sums(blocks, ["all"]))["all", rival, metric, MODEL]
+
+
+def ndcg_of(rounds: Sequence[Round]) -> dict[str, float]:
+    """Of each contender, over all users. It is empty if none of them has a possible hit."""
+    sums = _summed(rounds, lambda blocks: _group_sums(blocks, ["all"]))
+    means = {name: sums["all", name, "ndcg"] for name in rounds[0].outcomes}
+    return {name: mean.estimate("ndcg")["value"] for name, mean in means.items() if mean.count}
+
+
+def _summed(rounds: Sequence[Round], work: Callable[[list[_Block]], _Sums]) -> _Sums:
+    shared, names = [each.criteria for each in rounds], list(rounds[0].outcomes)
+    sides: list[Blocks[Any]] = [
+        side for each in rounds for side in (each.fold.truth, *each.outcomes.values())
+    ]
+    zipped = sides[0].map(lambda first: [first])
+    for side in sides[1:]:
+        zipped = zipped.zip(side, lambda others, last: [*others, last])
+
+    def unpacked(values: list[Any]) -> Iterator[_Block]:
+        rest = iter(values)
+        for criteria in shared:
+            yield _Block(next(rest), criteria.value, {name: next(rest) for name in names})
+
+    sums = zipped.map(lambda values: work(list(unpacked(values))))
+    return sums.reduce(lambda a, b: {key: a[key] + b[key] for key in a})
+
+
+def _group_sums(blocks: list[_Block], groups: Sequence[str]) -> _Sums:
+    sums: _Sums = {}
+    for group in groups:
+        masks = [_members(group, block) for block in blocks]
+        sums[group, "pairs"] = sum(int(mask.sum()) for mask in masks)
+        ours: dict[str, _Figure] = {}
+        for name in blocks[0].outcomes:
+            by_round = [_figures(*pair, name) for pair in zip(blocks, masks, strict=True)]
+            for metric in by_round[0]:
+                figure = _Figure(*np.sum([figures[metric] for figures in by_round], axis=0))
+                sums[group, name, metric] = mean = Mean.of(*figure)
+                if name == MODEL:
+                    ours[metric] = figure
+                elif metric in ours and metric != "novelty":  # which is neither good nor bad
+                    gaps = Mean.of(ours[metric].totals - figure.totals, figure.counts)
+                    sums[group, name, metric, MODEL] = Paired(
+                        sums[group, MODEL, metric], mean, gaps
+                    )
+    return sums
+
+
+def _list_sums(blocks: list[_Block]) -> _Sums:
+    sums: _Sums = {}
+    for name in blocks[0].outcomes:
+        full = []
+        for at, (truth, criteria, outcomes) in enumerate(blocks):
+            users, items = outcomes[name].users, outcomes[name].items
+            full.append(np.bincount(users, minlength=len(truth.due))[truth.due] == criteria.n)
+            listings = np.bincount(items[items >= 0], minlength=len(criteria.raters))
+            sums["listings", at, name] = listings
+        sums["all", name, "full_lists"] = Mean.of(np.concatenate(full))
+    return sums
+
+
+def _members(group: str, block: _Block) -> Array:
+    truth = block.truth
+    if group == "cold_items":
+        return block.criteria.raters[truth.items] == 0
+    warm = truth.has_history[truth.users]
+    return {"all": np.ones(len(warm), bool), "warm_users": warm, "cold_users": ~warm}[group]
+
+
+def _figures(block: _Block, members: Array, name: str) -> dict[str, _Figure]:
+    """Lists count for the users with something to find, whether or not they have a list."""
+    truth, criteria, outcome, size = *block[:2], block.outcomes[name], len(block.truth.due)
+    # What may not be offered is no possible hit.
+    wanted = members & ~contains(truth.barred, truth.keys) & ~criteria.barred[truth.items]
+    if criteria.relevant_from is not None:
+        wanted &= truth.ratings >= criteria.relevant_from
+    relevant = np.bincount(truth.users[wanted], minlength=size)
+    asked = relevant > 0
+    users, items = outcome.users[asked[outcome.users]], outcome.items[asked[outcome.users]]
+
+    found = contains(truth.keys[wanted], pair_keys(users, items))
+    hits = np.zeros((asked.sum(), criteria.n), bool)
+    hits[np.cumsum(asked)[users[found]] - 1, places_in(users)[found]] = True
+    figures = {
+        metric: _Figure(np.bincount(np.flatnonzero(asked), values, size), asked)
+        for metric, values in ranking_metrics(hits, relevant[asked], criteria.n).items()
+    }
+    bits = novelty(np.where(items < 0, 0, criteria.raters[items]), criteria.user_count)
+    figures["novelty"] = _Figure(np.bincount(users, bits, size), np.bincount(users, minlength=size))
+    if outcome.errors is not None:
+        raters, errors = truth.users[members], outcome.errors[members]
+        counts = np.bincount(raters, minlength=size)
+        for metric, losses in (("rmse", errors**2), ("mae", np.abs(errors))):
+            figures[metric] = _Figure(np.bincount(raters, losses, size), counts)
+    return figures

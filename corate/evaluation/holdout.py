@@ -1,182 +1,163 @@
-"""Splitting the log, before its repeats are merged or anything decays."""
+"""Splitting the log into folds, before its repeats are merged or anything decays."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from corate.core.csr import pair_keys, split_keys
-from corate.core.repeats import DAY, merge_repeats
-from corate.data.interactions import Interactions
+from corate.core.repeats import DAY
+from corate.data.interactions import Catalogue, Feedback, Sources
+from corate.engine import Blocks, Cache
 from corate.errors import InputError
-from corate.evaluation.splits import held_out, id_hashes, learned_rows
-from corate.input import Sources
-from corate.settings import Settings
+from corate.evaluation.cuts import Split, validation_split
+from corate.evaluation.partitions import PartitionedLog, UserRows, among, distinct_ids
+from corate.evaluation.splits import held_out, positive_rows
+from corate.evaluation.truth import Counts, Truth, truth_of
 from corate.settings.evaluation import EvaluateSettings
-from corate.spark.cache import Cache
-from corate.spark.grid import meet, summed
-from corate.stages.blocks import route
 
-if TYPE_CHECKING:
-    from pyspark import RDD
 
-_CHUNK_ROWS = 1_000_000
+@dataclass(frozen=True)
+class Fold:
+    chosen: EvaluateSettings
+    past: PartitionedLog  # the training side
+    truth: Blocks[Truth]  # in the same partitions
+    counts: Counts
+    now: float | None  # the moment from which the ages of rows count
+
+    @property
+    def train(self) -> Sources:
+        """What a run is given: the past, and whom to make lists and predictions for."""
+        sources, items = self.past.sources, self.past.items
+        pairs = self.truth.map(lambda truth: truth.table(items.value)).filter(len)
+        changes: dict[str, Any] = {"users": _with_cold_users(self)}
+        if sources.interactions.feedback == "ratings":
+            changes["pairs"] = pairs.map(lambda table: table.select(["user", "item"]))
+        if self.chosen.split == "items":
+            hidden = distinct_ids(pairs.map(lambda table: table["item"]))
+            allowed = hidden if sources.allowed_items is None else sources.allowed_items
+            changes["allowed_items"] = hidden.filter(among(hidden, allowed))
+        return replace(sources, **changes)
+
+    def describe(self) -> dict[str, Any]:
+        rows = {"train_rows": self.counts.train_rows, "test_rows": self.counts.test_rows}
+        return self.chosen.model_dump(mode="json", include={"cut"}) | rows
 
 
 @dataclass(frozen=True)
 class Holdout:
-    train: Sources
-    truth: RDD[pa.Table]  # user, item, rating (1 without ratings): one row for each pair
-    description: dict[str, Any]
+    split: Split
+    folds: list[Fold]
+    cache: Cache  # holds them, and what is made of them
+
+    def describe(self) -> dict[str, Any]:
+        first = self.split.first
+        found = first.model_dump(mode="json", include={"seed", *_LEVERS[first.split or "random"]})
+        if "share" in found:
+            found["share"] = first.held_share
+        return {
+            "kind": first.split,
+            **found,
+            "train_rows": self.folds[0].counts.train_rows,
+            "test_rows": sum(fold.counts.test_rows for fold in self.folds),
+            "rows": self.folds[0].counts.all_rows,
+        }
 
 
-def hold_out(sources: Sources, settings: Settings, cache: Cache) -> Holdout:
-    log, chosen = sources.interactions, settings.evaluate
-    _check(sources, chosen)
-    if chosen.split == "time" and chosen.cut is None:
-        chosen = chosen.model_copy(update={"cut": _cut_for(log, chosen.share)})
+_LEVERS = {
+    "time": ("cut", "horizon_days"),
+    "last": ("last",),
+    "random": ("share",),
+    "items": ("share",),
+}
 
-    chunks = _by_user(log, min(_CHUNK_ROWS, settings.engine.block_ratings))
-    sides = cache.keep(chunks.map(lambda chunk: _sides(chunk, chosen)))
-    train_rows, test_rows, some_item = summed(
-        sides.map(_tally), lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] or b[2])
-    )
-    if not (train_rows and test_rows):
-        lever = {"last": "last", "time": "cut"}.get(chosen.split, "share")
+
+def hold_out(log: PartitionedLog, split: Split, offer_seen: bool, cache: Cache) -> Holdout:
+    """A quiet period, in which nobody did anything, is passed over."""
+    folds = [make_fold(log, chosen, split.newest, offer_seen, cache) for chosen in split.folds]
+    counts = folds[0].counts
+    folds = [fold for fold in folds if fold.counts.test_rows]
+    if not (counts.train_rows and folds):
+        kind = split.first.split or "random"
+        levers = " or ".join(f"evaluate.{lever}" for lever in _LEVERS[kind])
         raise InputError(
-            f"evaluate.split={chosen.split} leaves {train_rows:,} rows to learn from and "
-            f"{test_rows:,} to test on. Change evaluate.{lever}, or choose another split."
+            f"evaluate.split={kind} leaves {counts.train_rows:,} rows to learn from and "
+            f"{counts.test_rows:,} to test on. Change {levers}, or choose another split."
         )
+    return Holdout(replace(split, folds=[fold.chosen for fold in folds]), folds, cache)
 
-    train_chunks = sides.map(lambda pair: _with_cold_users(*pair, some_item)).filter(bool)
-    truth = cache.keep(sides.map(lambda pair: _truth(pair[1])).filter(bool))
-    train = replace(
-        sources,
-        log=replace(log, chunks=cache.keep(train_chunks), bad_rows=None),
-        pairs=truth.map(lambda t: t.select([0, 1])) if log.feedback == "ratings" else None,
+
+def validation_of(test: Holdout, offer_seen: bool) -> Holdout:
+    """The same kind of split, of the rows that the test's first fold learns from."""
+    past = test.folds[0].past
+    return hold_out(past, validation_split(past.sources, test.split), offer_seen, test.cache)
+
+
+def make_fold(
+    log: PartitionedLog,
+    chosen: EvaluateSettings,
+    newest: float | None,
+    offer_seen: bool,
+    cache: Cache,
+) -> Fold:
+    interactions, items = log.sources.interactions, log.items
+    feedback = interactions.feedback
+
+    def test_side(block: UserRows) -> tuple[list[Truth], Counts]:
+        train, test = sides(block.rows, chosen, feedback)
+        truth, counts = truth_of(block, train, test, items.value, feedback, offer_seen)
+        return [truth], counts
+
+    truth, counts = cache.compute_and_reduce(log.blocks.map(test_side), Counts.__add__)
+    blocks = cache.persist(
+        log.blocks.map(lambda block: replace(block, rows=sides(block.rows, chosen, feedback)[0]))
     )
-    if chosen.split == "items":
-        train = replace(train, allowed_items=_hidden_items(truth, sources.allowed_items))
-    description = {"kind": chosen.split} | chosen.model_dump(
-        mode="json", include={"seed", {"last": "last", "time": "cut"}.get(chosen.split, "share")}
+    guests = interactions.guests
+    if guests and chosen.split in ("time", "items"):
+        guests = (
+            guests.filter(len).map(lambda rows: rows.filter(~held_out(rows, chosen))).filter(len)
+        )
+    interactions = replace(
+        interactions,
+        chunks=blocks.map(lambda block: block.rows).filter(len),
+        guests=guests,
+        rows_read=int(counts.rows.sum()),
+        bad_rows=None,
     )
-    return Holdout(train, truth, description | {"train_rows": train_rows, "test_rows": test_rows})
+    sources = replace(log.sources, interactions=interactions, pairs=None, audience_items=None)
+    past = replace(log, sources=sources, blocks=blocks)
+    return Fold(chosen, past, truth, counts, chosen.cut.timestamp() if chosen.cut else newest)
 
 
-def _check(sources: Sources, chosen: EvaluateSettings) -> None:
-    if chosen.split in ("last", "time") and not sources.interactions.has_time:
-        raise InputError(
-            f"evaluate.split={chosen.split} needs a time column. Name it in input.time, "
-            "or set evaluate.split=random."
+def sides(
+    rows: pa.Table, chosen: EvaluateSettings, feedback: Feedback
+) -> tuple[pa.Table, pa.Table]:
+    """To learn from, and to test on. What lies beyond the horizon is in neither."""
+    if not len(rows):
+        return rows, rows
+    keys = rows.select([name for name in ("user", "item", "time") if name in rows.column_names])
+    # A refund is not a user's last row, nor one of their items.
+    held = held_out(keys.append_column("learn", [positive_rows(rows, feedback)]), chosen)
+    asked = held
+    if chosen.cut and chosen.horizon_days:
+        asked = held & (
+            rows["time"].to_numpy() < chosen.cut.timestamp() + chosen.horizon_days * DAY
         )
-    if chosen.split == "items" and sources.items is None:
-        raise InputError(
-            "evaluate.split=items hides whole items, which only their attributes can bring "
-            "into a list. Give --items."
-        )
-    for key, split in (("cut", "time"), ("last", "last")):
-        if key in chosen.model_fields_set and getattr(chosen, key) and chosen.split != split:
-            raise InputError(f"evaluate.{key} is only used with evaluate.split={split}. Set that.")
-    if chosen.relevant_from is not None and sources.interactions.feedback != "ratings":
-        raise InputError(
-            "evaluate.relevant_from needs ratings. Without them every held-out item is a hit."
-        )
+    return rows.filter(~held).combine_chunks(), rows.filter(asked)
 
 
-def _cut_for(log: Interactions, share: float) -> datetime:
-    """The latest second that holds out `share` of the rows: its day first, then within it."""
-    days = _rows_by_time(log, DAY, -np.inf, np.inf)
-    if not days:
-        raise InputError("evaluate.split=time needs times, but the time column is empty.")
-    day, short = _counting_back(days, share * days.total())
-    second, _ = _counting_back(_rows_by_time(log, 1, day, day + DAY), short)
-    return datetime.fromtimestamp(second, UTC)
+def _with_cold_users(fold: Fold) -> Catalogue | None:
+    """Users who are only on the test side get what they would get if `--users` listed them."""
+    given = fold.past.sources.users
+    columns = given.columns if given else ["user"]
 
+    def cold(block: UserRows, truth: Truth) -> pa.Table:
+        ids = truth.ids.filter(truth.due & ~truth.has_history & ~block.listed)
+        blank = pa.nulls(len(ids), pa.string())
+        return pa.table({name: ids if name == "user" else blank for name in columns})
 
-def _rows_by_time(log: Interactions, unit: float, start: float, end: float) -> Counter[float]:
-    def count(chunk: pa.Table) -> Counter[float]:
-        times = chunk["time"].to_numpy()[learned_rows(chunk)]
-        times = times[(times >= start) & (times < end)]
-        starts, counts = np.unique(times // unit * unit, return_counts=True)
-        return Counter(dict(zip(starts.tolist(), counts.tolist(), strict=True)))
-
-    return summed(log.chunks.map(count), Counter.__add__)
-
-
-def _counting_back(counts: Counter[float], wanted: float) -> tuple[float, float]:
-    """The start of the period in which `wanted` rows are reached, and how many it has to give."""
-    for start in sorted(counts, reverse=True):
-        if counts[start] >= wanted:
-            break
-        wanted -= counts[start]
-    return start, wanted
-
-
-def _by_user(log: Interactions, size: int) -> RDD[pa.Table]:
-    """Chunks, with plain columns, in which each user's rows are together."""
-    count = log.rows_read // size + 1
-
-    def scatter(chunk: pa.Table) -> Iterator[tuple[int, pa.Table]]:
-        plain = [(f.name, getattr(f.type, "value_type", f.type)) for f in chunk.schema]
-        homes = id_hashes(chunk["user"], "home") % np.uint64(count)
-        for home, rows in route(homes, np.arange(count + 1)):
-            yield home, chunk.take(rows).cast(pa.schema(plain))
-
-    met = meet(count, log.chunks.filter(bool).flatMap(scatter)).filter(lambda met: bool(met[1]))
-    return met.map(lambda met: pa.concat_tables(met[1], promote_options="permissive"))
-
-
-def _sides(chunk: pa.Table, chosen: EvaluateSettings) -> tuple[pa.Table, pa.Table]:
-    held = held_out(chunk, chosen)
-    return chunk.filter(~held), chunk.filter(held & learned_rows(chunk))
-
-
-def _tally(sides: tuple[pa.Table, pa.Table]) -> tuple[int, int, str]:
-    items = sides[0]["item"].filter(learned_rows(sides[0]))
-    return len(items), len(sides[1]), items[0].as_py() if len(items) else ""
-
-
-def _with_cold_users(train: pa.Table, test: pa.Table, known_item: str) -> pa.Table:
-    """A log's chunk, in which users who are only in the test are due a list too.
-
-    Their rows teach nothing and bar nothing. They name an item that is known anyway, since the
-    mere existence of a held-out item is something that the model must not learn.
-    """
-    cold = test.filter(pc.invert(pc.is_in(test["user"], train["user"].unique())))
-    columns = {name: train[name] for name in train.column_names}
-    if len(cold):
-        blank = {"item": known_item, "time": np.nan, "learn": False, "seen": False}
-        for flag in ("learn", "seen"):
-            columns.setdefault(flag, pa.chunked_array([pa.repeat(True, len(train))]))
-        for name, column in columns.items():
-            added = cold["user"] if name == "user" else pa.repeat(blank.get(name, 0.0), len(cold))
-            columns[name] = pa.chunked_array([column, added.cast(column.type)], column.type)
-    for name in ("user", "item"):
-        columns[name] = columns[name].combine_chunks().dictionary_encode()
-    return pa.table(columns).combine_chunks()
-
-
-def _truth(test: pa.Table) -> pa.Table:
-    users, items = (test[name].combine_chunks().dictionary_encode() for name in ("user", "item"))
-    values, times = (
-        test[name].to_numpy() if name in test.column_names else np.ones(len(test))
-        for name in ("value", "time")
-    )
-    keys = pair_keys(users.indices.to_numpy(), items.indices.to_numpy())
-    keys, ratings, _ = merge_repeats(keys, values, np.nan_to_num(times, nan=-np.inf), add_up=False)
-    rows, columns = split_keys(keys)
-    pairs = {"user": users.dictionary.take(rows), "item": items.dictionary.take(columns)}
-    return pa.table(pairs | {"rating": ratings})
-
-
-def _hidden_items(truth: RDD[pa.Table], allowed: pa.Array | None) -> pa.Array:
-    parts = truth.map(lambda table: table["item"].unique())
-    hidden = summed(parts, lambda a, b: pa.concat_arrays([a, b]).unique())
-    return hidden if allowed is None else hidden.filter(pc.is_in(hidden, allowed))
+    added = fold.past.blocks.zip(fold.truth, cold)
+    if given is None:
+        return Catalogue(added, columns, "the held-out users")
+    return replace(given, table=added.engine.union([given.table, added]))

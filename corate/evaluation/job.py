@@ -1,37 +1,49 @@
 """The jobs behind `corate evaluate` and `corate tune`: read, measure, print, save."""
 
-from __future__ import annotations
-
 import json
-from typing import TYPE_CHECKING
 
 import tomli_w
 
-from corate.engine.spark.files import job_folder
+from corate.engine import Engine
+from corate.evaluation.against import Against
 from corate.evaluation.display import describe
-from corate.evaluation.results import evaluate
+from corate.evaluation.results import evaluate_on, split
+from corate.evaluation.split_files import check_folder, write_split
 from corate.evaluation.tuning import tune
 from corate.input import Paths, read_sources
 from corate.progress import Progress
+from corate.runs.store import job_folder
 from corate.settings import Settings
-
-if TYPE_CHECKING:
-    from pyspark import SparkContext
 
 
 def run(
-    sc: SparkContext, paths: Paths, out: str, settings: Settings, progress: Progress, tuning: bool
+    engine: Engine,
+    paths: Paths,
+    out: str,
+    settings: Settings,
+    progress: Progress,
+    tuning: bool,
+    against: Against | None = None,
+    split_to: str | None = None,
 ) -> None:
-    folder, files = job_folder(sc, out), {}
+    folder, files = job_folder(engine, out), {}
+    split_folder = job_folder(engine, split_to) if split_to else None
+    if split_folder:
+        check_folder(split_folder)
     with progress.stage("read"):
-        sources = read_sources(sc, paths, settings)
+        sources = read_sources(engine, paths, settings)
     try:
         if tuning:
             best, evaluation = tune(sources, settings, progress)
             given = best.model_dump(mode="json", exclude_unset=True, exclude_none=True)
             files["best.toml"] = tomli_w.dumps(given)
         else:
-            evaluation = evaluate(sources, settings, progress)
+            # Another system has to learn once for each cut, so it is asked for one by default.
+            with split(sources, settings, progress, one_cut=bool(against or split_to)) as holdout:
+                if split_folder:
+                    write_split(holdout, split_folder)
+                    progress.say(f"Wrote the split in {split_folder}")
+                evaluation = evaluate_on(holdout, settings, progress, against)
     finally:
         sources.release()
     print(describe(evaluation))  # first, so that a folder that cannot be written loses nothing

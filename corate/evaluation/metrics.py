@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Literal, TypedDict
 
 import numpy as np
 
@@ -12,8 +13,15 @@ RANKING = ("ndcg", "precision", "recall", "map", "hit_rate", "r_precision")
 ERRORS = ("rmse", "mae")
 Estimate = dict[str, float | None]  # value, low, high
 
-_Z = NormalDist().inv_cdf(0.975)
+_FEWEST_FOR_A_VERDICT = 10  # users
 _DIGITS = 9  # beyond these, sums depend on how the users were partitioned
+
+
+class Difference(TypedDict):
+    value: float
+    low: float | None
+    high: float | None
+    verdict: Literal["better", "worse", "unclear"]
 
 
 def ranking_metrics(hits: Array, relevant: Array, n: int) -> dict[str, Array]:
@@ -56,18 +64,56 @@ class Mean:
     def count(self) -> int:
         return round(self.moments[0, 2])
 
+    @property
+    def users(self) -> int:
+        return round(self.moments[0, 0])
+
+    @property
+    def value(self) -> float:
+        return float(self.moments[0, 1] / self.moments[0, 2])
+
+    def margin(self, risk: float = 0.05) -> float:
+        """Half the width of the interval that misses with this risk, by the normal law."""
+        deviation = np.array([0, 1, -self.value])
+        spread = max(deviation @ self.moments @ deviation, 0) * self.users / (self.users - 1)
+        return NormalDist().inv_cdf(1 - risk / 2) * math.sqrt(spread) / self.count
+
     def estimate(self, metric: str) -> Estimate:
-        """With a 95% interval by the normal approximation. For RMSE the totals are squares."""
-        users, total, count = self.moments[0]
-        value = total / count
+        """With a 95% interval. For RMSE the totals are squares."""
+        value = self.value
         bounds = {"value": value}
-        if users > 1 and metric != "full_lists":  # which is counted over everyone
-            deviation = np.array([0, 1, -value])
-            spread = max(deviation @ self.moments @ deviation, 0) * users / (users - 1)
-            margin, most = _Z * math.sqrt(spread) / count, 1 if metric in RANKING else math.inf
+        if self.users > 1 and metric != "full_lists":  # which is counted over everyone
+            margin, most = self.margin(), 1 if metric in RANKING else math.inf
             bounds |= {"low": max(value - margin, 0), "high": min(value + margin, most)}
         finish = math.sqrt if metric == "rmse" else float
         return exact(value) | {name: round(finish(x), _DIGITS) for name, x in bounds.items()}
+
+
+@dataclass(frozen=True)
+class Paired:
+    """One metric of two contenders, on the same users."""
+
+    ours: Mean
+    theirs: Mean
+    gaps: Mean  # of each user's totals
+
+    def __add__(self, other: "Paired") -> "Paired":
+        return Paired(self.ours + other.ours, self.theirs + other.theirs, self.gaps + other.gaps)
+
+    def difference(self, metric: str, risk: float = 0.05) -> Difference:
+        """Ours minus theirs. The verdict is on ours."""
+        unit = 1.0
+        if metric == "rmse":  # √a − √b = (a − b) / (√a + √b)
+            unit = math.sqrt(self.ours.value) + math.sqrt(self.theirs.value) or 1.0
+        gap = self.gaps.value / unit
+        found = Difference(value=round(gap, _DIGITS), low=None, high=None, verdict="unclear")
+        if self.gaps.users >= _FEWEST_FOR_A_VERDICT:
+            margin = self.gaps.margin(risk) / unit
+            low, high = round(gap - margin, _DIGITS), round(gap + margin, _DIGITS)
+            found["low"], found["high"] = low, high
+            if low > 0 or high < 0:
+                found["verdict"] = "better" if (low > 0) != (metric in ERRORS) else "worse"
+        return found
 
 
 def exact(value: float) -> Estimate:
@@ -76,7 +122,7 @@ def exact(value: float) -> Estimate:
 
 def novelty(raters: Array, users: int) -> Array:
     """Bits of surprise in each item. One that nobody has counts as if one user had it."""
-    return np.log2(users / raters.clip(min=1))
+    return np.log2(max(users, 1) / raters.clip(min=1))
 
 
 def catalogue_metrics(listings: Array) -> dict[str, Estimate]:

@@ -1,82 +1,111 @@
-"""An evaluation: split, learn from one side, and judge on the other."""
+"""An evaluation: split, learn from one side, and score every contender on the other."""
 
 import json
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from corate import pipeline
-from corate.core.scale import RatingScale
+from corate.data.interactions import Sources
+from corate.engine import Cache
 from corate.errors import InputError
-from corate.evaluation.evaluator import judge
-from corate.evaluation.holdout import Holdout, hold_out
-from corate.input import Sources
-from corate.lists import offered_items
+from corate.evaluation import baselines
+from corate.evaluation.against import Against, OtherLists, read_against, with_other_lists
+from corate.evaluation.cuts import choose_split
+from corate.evaluation.evaluator import Round, score
+from corate.evaluation.holdout import Holdout, hold_out, validation_of
+from corate.evaluation.partitions import partition
+from corate.evaluation.rounds import Played, no_possible_hit, play
 from corate.progress import Progress
-from corate.settings import Settings, override
-from corate.spark.cache import Cache
+from corate.settings import Settings
 from corate.storage.passwords import without_passwords
 
 FORMAT_VERSION = 1
-_RELEVANT_PLACE = 0.8  # on the scale
-_LISTS_ONLY = {"output.item_neighbours": False}
 
 Evaluation = dict[str, Any]  # the content of evaluation.json
 
 
 def evaluate(sources: Sources, settings: Settings, progress: Progress) -> Evaluation:
-    with ExitStack() as cleanup:
-        return evaluate_on(split(sources, settings, progress, cleanup), settings, progress)
+    with split(sources, settings, progress) as holdout:
+        return evaluate_on(holdout, settings, progress)
 
 
-def split(sources: Sources, settings: Settings, progress: Progress, cleanup: ExitStack) -> Holdout:
-    cache = Cache(sources.interactions.chunks.context)
-    cleanup.callback(cache.release)
-    with progress.stage("split"):
-        return hold_out(sources, settings, cache)
-
-
-def evaluate_on(holdout: Holdout, settings: Settings, progress: Progress) -> Evaluation:
-    model = fit(holdout, settings, progress)
+@contextmanager
+def split(
+    sources: Sources, settings: Settings, progress: Progress, one_cut: bool = False
+) -> Iterator[Holdout]:
+    cache = Cache(sources.interactions.chunks.engine)
     try:
-        return measure(model, holdout, settings, progress)
+        with progress.stage("split"):
+            chosen = choose_split(sources, settings.evaluate, one_cut)
+            log = partition(sources, settings.engine.block_ratings, cache)
+            holdout = hold_out(log, chosen, settings.rules.offer_seen, cache)
+        yield holdout
     finally:
-        model.release()
+        cache.release()
 
 
-def fit(holdout: Holdout, settings: Settings, progress: Progress) -> pipeline.Model:
-    return pipeline.fit(holdout.train, override(settings, _LISTS_ONLY), progress)
-
-
-def measure(
-    model: pipeline.Model, holdout: Holdout, settings: Settings, progress: Progress
+def evaluate_on(
+    holdout: Holdout, settings: Settings, progress: Progress, against: Against | None = None
 ) -> Evaluation:
-    matrix, n = model.matrix, settings.recommend.n
-    least = settings.evaluate.relevant_from
-    if least is None and isinstance(matrix.scale, RatingScale):
-        bottom = min(matrix.scale.low, 0)
-        least = float(f"{bottom + _RELEVANT_PLACE * (matrix.scale.high - bottom):.12g}")
+    # A file that cannot be scored is better found before the work.
+    others = read_against(against or {}, holdout, settings)
+    played = play(holdout.folds, settings, progress, holdout.cache)
+    with progress.stage("metrics"):
+        return measure(holdout, played, settings, others)
 
-    result = pipeline.apply(model, override(settings, _LISTS_ONLY), progress)
-    try:
-        with progress.stage("metrics"):
-            offered = offered_items(matrix, holdout.train, settings)
-            groups = judge(result.tables, holdout.truth, matrix, offered, n, least)
-    finally:
-        result.release()
+
+def measure(holdout: Holdout, played: Played, settings: Settings, others: OtherLists) -> Evaluation:
+    rounds, trending = _with_baselines(holdout, played.rounds, settings)
+    rounds, against = with_other_lists(rounds, others, holdout.cache)
+    groups = score(rounds)
     if not groups["all"]["users"]:
-        liked = "" if least is None else f" and rated {least:g} or more (evaluate.relevant_from)"
-        raise InputError(
-            f"none of the {groups['all']['ratings']:,} held-out items is new to its user{liked}, "
-            "so no list can have a hit. Hold out more, or choose another split."
-        )
+        raise no_possible_hit(rounds)
+    description = holdout.describe()
+    if description["kind"] == "time":
+        description["cuts"] = [_describe_cut(each) for each in rounds]
     return {
         "format_version": FORMAT_VERSION,
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-        "n": n,
-        "split": holdout.description,
-        "relevant_from": least,
+        "n": settings.recommend.n,
+        "split": description,
+        "relevant_from": rounds[-1].criteria.value.relevant_from,
+        "trending": trending,
+        "against": against,
         "groups": groups,
-        "facts": model.facts,
+        "facts": played.facts,
         "settings": json.loads(without_passwords(settings.model_dump_json())),
+    }
+
+
+def _with_baselines(
+    holdout: Holdout, rounds: list[Round], settings: Settings
+) -> tuple[list[Round], dict[str, Any] | None]:
+    cache = holdout.cache
+    rounds = [
+        each.joined_by("popular", baselines.most_popular(each.fold, each.criteria, cache))
+        for each in rounds
+    ]
+    if holdout.split.newest is None or holdout.split.first.split == "items":
+        return rounds, None
+    folds = []
+    with suppress(InputError):  # too few rows to split again
+        folds = validation_of(holdout, settings.rules.offer_seen).folds
+    validation = [(fold.past.sources, fold) for fold in folds]
+    best = baselines.best_half_life(validation, rounds[0].criteria, cache)
+    half_life = best or baselines.USUAL_HALF_LIFE
+    rounds = [
+        each.joined_by(
+            "trending", baselines.trending(each.fold.past.sources, each, half_life, cache)
+        )
+        for each in rounds
+    ]
+    return rounds, {"half_life_days": half_life, "validated": best is not None}
+
+
+def _describe_cut(played: Round) -> dict[str, Any]:
+    fold, everyone = played.fold, score([played], ["all"])["all"]
+    return fold.describe() | {
+        "users": everyone["users"],
+        "ndcg": {name: everyone[name].get("ndcg", {}).get("value") for name in played.outcomes},
     }

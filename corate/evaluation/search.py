@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from corate.data.interactions import Sources
 from corate.evaluation.metrics import ERRORS
 from corate.settings import Settings, flatten, load_settings, override
 
 Move = Callable[[Settings], dict[str, Any]]
 
 K_VALUES = (25, 50, 100, 200, 300, 400, 600)
+_HALF_LIVES = (90, 14, 2)
 _SHRINKAGES = (0, 5, 20, 100, 400, 1600)
 _LADDERS_FOR_LISTS: dict[str, Sequence[float]] = {
     "recommend.popularity_exponent": (-0.5, -0.4, -0.3, -0.2, -0.1, 0, 0.1, 0.25, 0.5),
@@ -26,38 +28,44 @@ _LADDERS_FOR_ERRORS: dict[str, Sequence[float]] = {
 }
 
 
-def moves_for(metric: str, has_attributes: bool) -> list[Move]:
+def moves_for(metric: str, sources: Sources) -> list[Move]:
     """Those that most often help come first, as the time may not last for all."""
     methods: tuple[str, ...] = ("user", "item")
+    jumps: list[dict[str, Any]] = []
     if metric in ERRORS:
         preset, ladders = "ratings", _LADDERS_FOR_ERRORS
         measures = ("pearson_baseline", "adjusted_cosine", "msd", "cosine")
     else:
         preset, ladders = "items", _LADDERS_FOR_LISTS
         measures = ("cosine", "jaccard", "log_likelihood", "pearson_baseline")
-        methods += ("hybrid", "content") if has_attributes else ()
+        methods = ("both", *methods, *(("hybrid", "content") if sources.items else ()))
+        jumps = [{"recommend.rank_by": rank_by} for rank_by in ("learned", "affinity")]
+        log = sources.interactions
+        # Decay is tried by jumps: a step from none to a long half-life gains too little to tell.
+        if log.has_time and log.feedback != "ratings":
+            jumps += [{"events.half_life_days": days} for days in _HALF_LIVES]
+        if log.has_time:
+            jumps += [{"popular.half_life_days": days} for days in _HALF_LIVES]
     return [
         _to(flatten(load_settings(preset).model_dump(exclude_unset=True))),
         *(_to({"method": method}) for method in methods),
+        *map(_to, jumps),
         *(_step(key, values, up) for key, values in ladders.items() for up in (True, False)),
         *(_to({"neighbours.measure": measure}) for measure in measures),
     ]
 
 
-def climb(
-    start: Settings, moves: Sequence[Move], merit: Callable[[Settings], float | None]
-) -> Settings:
-    """The settings of highest merit. Each is tried once; a merit of None means not tried."""
-    best, record, tried = start, merit(start), {start.model_dump_json()}
-    assert record is not None
+def climb(start: Settings, moves: Sequence[Move], improves: Callable[[Settings], bool]) -> Settings:
+    """`improves` says whether settings beat the best so far. None are tried twice."""
+    best, tried = start, {start.model_dump_json()}
     previous = None
     while best is not previous:
         previous = best
         for move in moves:
             while (key := (candidate := override(best, move(best))).model_dump_json()) not in tried:
                 tried.add(key)
-                if (found := merit(candidate)) is not None and found > record:
-                    best, record = candidate, found
+                if improves(candidate):
+                    best = candidate
     return best
 
 

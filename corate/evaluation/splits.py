@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from corate.core.packing import Array
+from corate.data.interactions import Feedback
 from corate.settings.evaluation import EvaluateSettings
 
 
 def held_out(rows: Any, settings: EvaluateSettings) -> Array:
     """A mask over a table or frame with a log's columns, which has all rows of its users.
 
-    The split `time` needs `settings.cut`.
+    The split `time` needs `settings.cut`, and holds out everything from then on.
     """
     table = pa.table(rows)
     if settings.split == "time":
@@ -21,26 +22,39 @@ def held_out(rows: Any, settings: EvaluateSettings) -> Array:
         return table["time"].to_numpy() >= settings.cut.timestamp()
     items = id_hashes(table["item"], f"item {settings.seed}")
     if settings.split == "items":
-        return _fraction(items) < settings.share
+        return fraction(items) < settings.held_share
 
     users = id_hashes(table["user"], f"user {settings.seed}")
-    pairs, learned = _mixed(users ^ items), learned_rows(table)
+    pairs, learned = _mixed(users ^ items), flags_of(table, "learn")
     if settings.split == "last":
         times = table["time"].to_numpy()
         ahead, _, _ = _places(users, [pairs, -np.nan_to_num(times, nan=-np.inf)], learned)
         return (ahead < settings.last) & ~np.isnan(times)
     ahead, total, counted = _places(users, [pairs], learned)
     # Rounding up or down by lot gives users with one or two items their due share as well.
-    return counted & (ahead < np.floor(total * settings.share + _fraction(users)))
+    return counted & (ahead < np.floor(total * settings.held_share + fraction(users)))
 
 
-def learned_rows(table: pa.Table) -> Array:
-    if "learn" in table.column_names:
-        return table["learn"].to_numpy()
+def positive_rows(table: pa.Table, feedback: Feedback) -> Array:
+    """The rows that are learned from, but for refunds. A rating may well be below 0."""
+    learned = flags_of(table, "learn")
+    return learned & (values_of(table) > 0) if feedback == "events" else learned
+
+
+def values_of(table: pa.Table) -> Array:
+    if "value" in table.column_names:
+        return table["value"].cast(pa.float64()).to_numpy()
+    return np.ones(len(table))
+
+
+def flags_of(table: pa.Table, name: str) -> Array:
+    if name in table.column_names:
+        return table[name].to_numpy()
     return np.ones(len(table), bool)
 
 
 def id_hashes(column: pa.ChunkedArray, salt: str) -> Array:
+    """Published figures depend on these very bits."""
     coded = column.combine_chunks().dictionary_encode()
     digests = b"".join(
         blake2b(f"{salt} {name}".encode(), digest_size=8).digest()
@@ -78,5 +92,5 @@ def _mixed(bits: Array) -> Array:
     return bits ^ bits >> np.uint64(31)
 
 
-def _fraction(bits: Array) -> Array:
+def fraction(bits: Array) -> Array:
     return (bits >> np.uint64(11)) / 2.0**53

@@ -1,31 +1,34 @@
 """Tuning: search on a validation split of the training side, then test once on the rest."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
+from corate.data.interactions import Sources
+from corate.engine import Cache
 from corate.errors import InputError
-from corate.evaluation.holdout import Holdout
-from corate.evaluation.metrics import ERRORS
-from corate.evaluation.results import Evaluation, evaluate_on, fit, measure, split
+from corate.evaluation.evaluator import MODEL, Round, compare, score
+from corate.evaluation.holdout import Holdout, validation_of
+from corate.evaluation.metrics import ERRORS, Difference
+from corate.evaluation.results import Evaluation, measure, split
+from corate.evaluation.rounds import apply, fit, no_possible_hit, play
 from corate.evaluation.search import K_VALUES, climb, differences, moves_for
-from corate.input import Sources
 from corate.pipeline import Model
 from corate.progress import Progress
-from corate.settings import Settings, flatten, override
+from corate.settings import Settings, override
 
-# The searched settings that neighbours depend on.
-_FITTED = (
-    "method",
-    "neighbours.measure",
-    "neighbours.values",
-    "neighbours.shrinkage",
-    "prediction.user_bias_damping",
-    "prediction.item_bias_damping",
-    "prediction.bias_passes",
-)
+# The searched settings that need no new search for neighbours.
+_APPLIED = {
+    "neighbours.k",
+    "neighbours.weights",
+    "neighbours.regularisation",
+    "neighbours.relative_regularisation",
+    "prediction.formula",
+    "prediction.damping",
+    "recommend.popularity_exponent",
+}
+_RISK = 0.1  # of taking any of the moves for noise, in either direction
 _OVERHEAD = 1e9  # co-ratings that take about as long as a trial's fixed costs
 _TRIALS_IN_A_TEST = 1.5  # a test has more rows, and predicts ratings as well
 
@@ -35,102 +38,134 @@ def tune(sources: Sources, settings: Settings, progress: Progress) -> tuple[Sett
     metric, deadline = settings.tune.metric, monotonic() + 60 * settings.tune.minutes
     if metric in ERRORS and sources.interactions.feedback != "ratings":
         raise InputError(f"tune.metric={metric} needs ratings. Choose a metric of lists.")
-    with ExitStack() as cleanup:
-        test = split(sources, settings, progress, cleanup)
-        inner = {"evaluate.seed": settings.evaluate.seed + 1, "evaluate.cut": None}
-        rest = replace(test.train, allowed_items=sources.allowed_items)
-        validation = split(rest, override(settings, inner), progress, cleanup)
-        if metric not in ERRORS:
-            validation = replace(validation, train=replace(validation.train, pairs=None))
-
-        trials = _Trials(validation, settings, deadline, progress.say)
+    with split(sources, settings, progress) as test:
+        validation, moves = (
+            validation_of(test, settings.rules.offer_seen),
+            moves_for(metric, sources),
+        )
+        # Of many trials, one would look better by chance: Bonferroni's correction.
+        trials = _Trials(validation, settings, _RISK / len(moves), deadline, progress.say)
         try:
-            best = climb(settings, moves_for(metric, sources.items is not None), trials.merit)
+            trials.improves(settings)
+            best = climb(settings, moves, trials.improves)
         finally:
             trials.release()
-        evaluation = evaluate_on(test, best, progress)
-        before = evaluation
+        played = play(test.folds, best, progress, test.cache)
+        evaluation = measure(test, played, best, {})
+        untuned, gain = evaluation["groups"]["all"][MODEL], None
         if best is not settings:
-            before = evaluate_on(test, settings, Progress(quiet=True))
+            before = play(test.folds, settings, Progress(quiet=True), test.cache).rounds
+            untuned = score(before, ["all"])["all"][MODEL]
+            gain = _gain(played.rounds, before, metric)
     return best, evaluation | {
         "tuning": {
             "metric": metric,
             "changes": differences(best, settings),
-            "untuned": before["groups"]["all"]["model"],
-            "validation": validation.description,
+            "untuned": untuned,
+            "gain": gain,
+            "validation": validation.describe(),
             "trials": trials.log,
             "out_of_time": trials.out_of_time,
         }
     }
 
 
+def _gain(ours: list[Round], theirs: list[Round], metric: str, risk: float = 0.05) -> Difference:
+    both = [a.joined_by("rival", b.outcomes[MODEL]) for a, b in zip(ours, theirs, strict=True)]
+    return compare(both, metric, "rival").difference(metric, risk)
+
+
+@dataclass(frozen=True)
+class _Trial:
+    settings: Settings
+    models: list[Model]  # one for each fold
+    rounds: list[Round]
+    cache: Cache
+
+    def release(self, kept: "_Trial | None" = None) -> None:
+        self.cache.release()
+        if not (kept and kept.models is self.models):
+            for model in self.models:
+                model.release()
+
+
 class _Trials:
     """Measures settings while there is time, keeping the neighbours of the best so far."""
 
     def __init__(
-        self, holdout: Holdout, start: Settings, deadline: float, say: Callable[[str], None]
+        self,
+        holdout: Holdout,
+        start: Settings,
+        risk: float,
+        deadline: float,
+        say: Callable[[str], None],
     ) -> None:
         self.log: list[dict[str, Any]] = []
         self.out_of_time = False
-        self._holdout, self._start, self._deadline, self._say = holdout, start, deadline, say
-        self._model: Model | None = None
-        self._model_key: list[Any] = []
-        self._record = 0.0
+        self._holdout, self._start, self._risk = holdout, start, risk
+        self._deadline, self._say = deadline, say
+        self._best: _Trial | None = None
         self._seconds: dict[str, float] = {}  # the latest trial of each method that needed a fit
 
-    def merit(self, settings: Settings) -> float | None:
-        began, quiet, metric = monotonic(), Progress(quiet=True), settings.tune.metric
-        if self._model and began + self._time_needed(settings) > self._deadline:
+    def improves(self, settings: Settings) -> bool:
+        """Whether they beat the best so far by more than noise. The first trial sets the bar."""
+        began, best, metric = monotonic(), self._best, settings.tune.metric
+        if best and began + self._time_needed(settings, best) > self._deadline:
             self.out_of_time = True
-            return None
-
-        flat = flatten(settings.model_dump())
-        key = [flat[name] for name in _FITTED]
-        model = self._model
-        if model is None or key != self._model_key:
-            most = max(*K_VALUES, settings.neighbours.k)
-            model = fit(self._holdout, override(settings, {"neighbours.k": most}), quiet)
-        reused = model is self._model
-        value = measure(model, self._holdout, settings, quiet)["groups"]["all"]["model"][metric][
-            "value"
-        ]
-        merit = -value if metric in ERRORS else value
-        better = self._model is None or merit > self._record
-        if better:
-            model, self._model, self._model_key, self._record = self._model, model, key, merit
-        if model and not reused:
-            model.release()
+            return False
+        try:
+            trial = self._run(settings)
+        except InputError:  # a move may reach settings that do not go together
+            if best:
+                return False
+            raise
+        if (found := score(trial.rounds, ["all"])["all"][MODEL].get(metric)) is None:
+            raise no_possible_hit(trial.rounds)
+        gain = best and _gain(trial.rounds, best.rounds, metric, self._risk)
+        better = gain is None or gain["verdict"] == "better"
+        self._best, loser = (trial, best) if better else (best, trial)
+        if loser:
+            loser.release(kept=self._best)
 
         seconds, changes = monotonic() - began, differences(settings, self._start)
-        if not reused:
+        if not (reused := bool(best and best.models is trial.models)):
             self._seconds[settings.method] = seconds
-        self.log.append(
-            {"changes": changes, "value": value, "seconds": round(seconds, 1), "reused": reused}
-        )
-        told = " ".join(f"{name.rpartition('.')[2]}={to}" for name, to in changes.items())
+        entry = {"changes": changes, "value": found["value"], "seconds": round(seconds, 1)}
+        self.log.append(entry | {"reused": reused, "accepted": better})
+        told = " ".join(f"{name}={to}" for name, to in changes.items())
         self._say(
-            f"  trial {len(self.log):<3}{metric} {value:.4f}{'*' if better else ' '}"
+            f"  trial {len(self.log):<3}{metric} {found['value']:.4f}{'*' if better else ' '}"
             f"{seconds:6.1f} s  {told or 'as given'}"
         )
-        return merit
+        return better
 
     def release(self) -> None:
-        if self._model:
-            self._model.release()
+        if self._best:
+            self._best.release()
 
-    def _time_needed(self, settings: Settings) -> float:
+    def _run(self, settings: Settings) -> _Trial:
+        quiet, folds = Progress(quiet=True), self._holdout.folds
+        predicts = settings.tune.metric in ERRORS
+        if self._best and differences(settings, self._best.settings).keys() <= _APPLIED:
+            models = self._best.models
+        else:
+            widest = override(settings, {"neighbours.k": max(*K_VALUES, settings.neighbours.k)})
+            models = [fit(fold, widest, quiet, predicts) for fold in folds]
+        cache = Cache(self._holdout.cache.engine)
+        played = [apply(*pair, settings, quiet, cache) for pair in zip(models, folds, strict=True)]
+        return _Trial(settings, models, [each.rounds[0] for each in played], cache)
+
+    def _time_needed(self, settings: Settings, best: _Trial) -> float:
         """For the trial, and then to test both its settings and the starting ones."""
-        trial = self._cost(settings)
-        return trial + _TRIALS_IN_A_TEST * (trial + self._cost(self._start))
+        work = best.models[0].facts["co_ratings"]
+        trial = self._cost(settings.method, work)
+        return trial + _TRIALS_IN_A_TEST * (trial + self._cost(self._start.method, work))
 
-    def _cost(self, settings: Settings) -> float:
+    def _cost(self, method: str, work: dict[str, int]) -> float:
         """Seconds. An untried method is priced by its pair work against the first one's."""
-        if settings.method in self._seconds:
-            return self._seconds[settings.method]
-        assert self._model is not None
-        work = self._model.facts["co_ratings"]
+        if method in self._seconds:
+            return self._seconds[method]
         new, known = (
-            _OVERHEAD + work.get(method, work["user"])
-            for method in (settings.method, self._start.method)
+            _OVERHEAD + work.get(each, sum(work.values())) for each in (method, self._start.method)
         )
         return self._seconds[self._start.method] * max(new / known, 1)
