@@ -1,148 +1,117 @@
-"""Accuracy beside the peers, on the same splits of two real data sets, as a mean of three seeds.
+"""The default settings' accuracy beside tuned peers, on the same splits of four real data sets.
 
-python scripts/benchmarks/accuracy.py DATA [--cache DIR] [--only ROW]...
+python scripts/benchmarks/accuracy.py DATA [--only TASK]... [--no-peers] [--dev] [--set K=V]...
 
-DATA holds ml-latest-small/, movietweetings-100k/ or both. Exit status 1 means a missed target.
+docs/evaluation.md says what DATA holds. It prints Markdown; exit status 1 means a missed floor.
 """
 
-from __future__ import annotations
-
 import sys
-from dataclasses import dataclass, replace
-from functools import partial
-from heapq import nlargest
+import time
+from collections.abc import Iterator
 from pathlib import Path
-from statistics import fmean
-from typing import TYPE_CHECKING, Annotated
+from statistics import geometric_mean
+from typing import Annotated, NamedTuple
 
+import pandas as pd
 import typer
-from platformdirs import user_cache_path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from corate.engine.spark.session import started
-from corate.evaluation import evaluate, tune
+from corate import pipeline
+from corate.engine import LocalEngine
 from corate.input import Paths, read_sources
 from corate.progress import Progress
 from corate.settings import load_settings
-from scripts.benchmarks import accuracy_peers as peers
+from scripts.benchmarks.accuracy_peers import Tuned, tuned_peers
+from scripts.benchmarks.accuracy_tables import CACHE, Cache, Floor, chosen, finish, print_table
+from scripts.benchmarks.accuracy_tasks import TASKS, Figures, Split
 
-if TYPE_CHECKING:
-    from pyspark import SparkContext
-
-SEEDS = (0, 1, 2)
-DATA_SETS = {
-    "ml-latest-small": ("ratings.csv", "movies.csv"),
-    "movietweetings-100k": ("ratings.dat", "movies.dat"),
-}
-ERROR_PEERS = ("SVD", "KNNBaseline")
-_FINALISTS = 3  # a peer's best settings on the first seed, which go on to the others
-_CACHE = user_cache_path("corate") / "accuracy"
+Peers = dict[str, Tuned]
+_IN_TIME = [name for name, task in TASKS.items() if task.kind == "time"]
 
 
-@dataclass(frozen=True)
-class Row:
-    targets: dict[str, float]  # the least ratio to each rival; for RMSE, the greatest
-    config: str | None = None
-    assignments: tuple[str, ...] = ()
-    metric: str = "ndcg"
-
-
-ROWS = {
-    "default": Row({"ALS": 1}),
-    "items": Row({"EASE": 0.98}, "items"),
-    "ratings": Row(dict.fromkeys(ERROR_PEERS, 1), "ratings", metric="rmse"),
-    "hybrid": Row({"default": 0.99}, assignments=("method=hybrid",)),
-    # With genres alone, new items take the last place of many lists.
-    "genres": Row({"default": 0.98}, assignments=("method=hybrid", "content.fields.title=ignore")),
-    "capped": Row({"default": 0.99}),
-    "tuned": Row({"EASE": 0.99}, assignments=("tune.minutes=2",)),
-}
-# A cap of about a third of the raters that the most popular item has in training.
-CAPS = {"ml-latest-small": 100, "movietweetings-100k": 500}
+class Result(NamedTuple):
+    ours: Figures
+    peers: Peers
+    cold_users: int
 
 
 def main(
     data: Path,
-    cache: Annotated[Path, typer.Option(help="Where the peers' results are kept.")] = _CACHE,
-    only: Annotated[list[str] | None, typer.Option(help=f"Of: {', '.join(ROWS)}.")] = None,
+    only: Annotated[list[str] | None, typer.Option(help=f"Of: {', '.join(TASKS)}.")] = None,
+    peers: Annotated[bool, typer.Option(help="Run the peers, or read their results.")] = True,
+    dev: Annotated[bool, typer.Option(help="Other cuts and seeds, for design choices.")] = False,
+    assignments: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE")] = None,
+    cache: Cache = CACHE,
 ) -> None:
-    if unknown := set(only or ()) - set(ROWS):
-        raise typer.BadParameter(f"no such row: {', '.join(unknown)}")
-    wanted = {name for row in only or ROWS for name in (row, *ROWS[row].targets)}
-    if not (present := [name for name in DATA_SETS if (data / name).is_dir()]):
-        raise typer.BadParameter(f"{data} holds none of: {', '.join(DATA_SETS)}")
-    met = []
-    with started() as sc:
-        for name in present:
-            print(name)
-            paths = Paths(*(data / name / file for file in DATA_SETS[name]))
-            figures = best_of_peers(Path(paths.ratings), cache)
-            for label in (label for label in ROWS if label in wanted):
-                figures[label] = fmean(run_ours(sc, paths, name, label, seed) for seed in SEEDS)
-                met += compare(label, figures)
-    raise typer.Exit(0 if all(met) else 1)
-
-
-def best_of_peers(path: Path, cache: Path) -> dict[str, float]:
-    """A peer's setting is picked on the test splits themselves, which favours the peer."""
-    ratings, figures = peers.read_ratings(path), {}
-    splits = [peers.Split.of(ratings, seed) for seed in SEEDS]
-    for peer, grid in peers.GRIDS.items():
-        finalists = nlargest(_FINALISTS, grid, lambda run: cached(run, splits[0], cache))
-        means = {run: fmean(cached(run, split, cache) for split in splits) for run in finalists}
-        best = max(means, key=means.__getitem__)
-        figures[peer], metric = means[best], "rmse" if peer in ERROR_PEERS else "ndcg"
-        print(f"  {peer:<14}{metric} {means[best]:.4f}  {best.keywords or ''}", flush=True)
-    return figures
-
-
-def cached(run: partial[float], split: peers.Split, cache: Path) -> float:
-    file = cache / "-".join(
-        map(str, (split.fingerprint, run.func.__name__, *run.keywords.values()))
-    )
-    if not file.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        file.write_text(str(run(split)))
-    return float(file.read_text())
-
-
-def run_ours(sc: SparkContext, paths: Paths, data_set: str, label: str, seed: int) -> float:
-    row, quiet = ROWS[label], Progress(quiet=True)
-    if label == "capped":
-        row = replace(row, assignments=(f"neighbours.max_raters={CAPS[data_set]}",))
-    settings = load_settings(row.config, (*row.assignments, f"evaluate.seed={seed}"))
-    given = paths if settings.method == "hybrid" else Paths(paths.ratings)
-    sources = read_sources(sc, given, settings)
-    found = (
-        tune(sources, settings, quiet)[1]
-        if label == "tuned"
-        else evaluate(sources, settings, quiet)
-    )
-    sources.release()
-
-    group = "all" if row.metric == "rmse" else "warm_users"
-    value = found["groups"][group]["model"][row.metric]["value"]
-    note = f"{found['groups']['all']['model']['full_lists']['value']:.1%} full lists"
-    if cap := found["facts"]["cap"].get("user"):
-        share = cap["co_ratings_dropped"] / found["facts"]["co_ratings"]["user"]
-        note += f", {cap['crowded']} items capped, {share:.0%} of co-ratings dropped"
-    if tuning := found.get("tuning"):
-        note += f", {len(tuning['trials'])} trials: {tuning['changes']}"
-    print(f"    {label}, seed {seed}: {value:.4f}, {note}", file=sys.stderr)
-    return value
-
-
-def compare(label: str, figures: dict[str, float]) -> list[bool]:
-    row, met, verdicts = ROWS[label], [], []
-    for rival, target in row.targets.items():
-        ratio = figures[label] / figures[rival]
-        met.append(ratio <= target if row.metric == "rmse" else ratio >= target)
-        verdicts.append(
-            f"{ratio:.3f}× {rival} (target {target}×: {'met' if met[-1] else 'MISSED'})"
+    results = {}
+    for name in chosen(only, TASKS):
+        if not (data / TASKS[name].file).is_file():
+            raise typer.BadParameter(f"{name} needs {data / TASKS[name].file}")
+        splits, began = TASKS[name].splits(data, dev), time.perf_counter()
+        ours = [split.score(lists_of(split, assignments or [])) for split in splits]
+        each = ", ".join(f"{figures.ndcg:.4f}" for figures in ours)
+        print(f"{name}: {each} in {time.perf_counter() - began:.0f} s", file=sys.stderr)
+        cold_users = sum(len(split.cold_users) for split in splits)
+        results[name] = Result(
+            Figures.mean(ours), tuned_peers(splits, cache) if peers else {}, cold_users
         )
-    print(f"  {label:<14}{row.metric} {figures[label]:.4f}  {', '.join(verdicts)}", flush=True)
-    return met
+
+    for title, figure in (("nDCG@10", "ndcg"), ("Coverage", "coverage")):
+        print_table(title, {name: _column(result, figure) for name, result in results.items()})
+    timed = {name: results[name] for name in _IN_TIME if name in results}
+    print_table("nDCG@10 without a history", {name: _cold(each) for name, each in timed.items()})
+    finish(list(_floors(results, dev)))
+
+
+def lists_of(split: Split, assignments: list[str]) -> pd.DataFrame:
+    """With default settings, but that the backtest of `last` asks what the task asks."""
+    mirror = ["ranker.backtest=last"] if split.task.kind == "last" else []
+    again = ["rules.offer_seen=true"] if split.task.again else []
+    settings = load_settings(None, [*again, *mirror, *assignments])
+    users = pd.DataFrame({"user": split.asked.union(split.train["user"].unique())})
+    sources = read_sources(LocalEngine(), Paths(split.train, users=users), settings)
+    result = pipeline.run(sources, settings, Progress(quiet=True))
+    return result.tables["recommendations"].collect().select(["user", "item", "rank"]).to_pandas()
+
+
+def _column(result: Result, figure: str) -> dict[str, str]:
+    by_row = {name: peer.figures for name, peer in result.peers.items()}
+    by_row["**corate**"] = result.ours
+    return {name: f"{getattr(figures, figure):.4f}" for name, figures in by_row.items()}
+
+
+def _cold(result: Result) -> dict[str, str]:
+    rivals = [name for name in ("most popular", "trending") if name in result.peers]
+    return {
+        "users": f"{result.cold_users:,}",
+        **{name: f"{result.peers[name].best_cold:.4f}" for name in rivals},
+        "**corate**": f"{result.ours.cold:.4f}",
+    }
+
+
+def _floors(results: dict[str, Result], dev: bool) -> Iterator[Floor]:
+    for name, (ours, peers, _) in results.items():
+        task = TASKS[name]
+        if task.least_ndcg and not dev:
+            yield Floor(f"{name}: nDCG@10", ours.ndcg, task.least_ndcg)
+        if peers and task.kind == "random":
+            yield Floor(f"{name}: over EASE", ours.ndcg / peers["EASE"].figures.ndcg, 0.99)
+        elif peers:
+            yield Floor(f"{name}: over the best peer", ours.ndcg / _best(peers), 1)
+        if peers and task.kind == "time":
+            ratio = ours.cold / peers["trending"].best_cold
+            yield Floor(f"{name}, without a history: over trending", ratio, 0.95)
+    timed = [results[name] for name in _IN_TIME if name in results and results[name].peers]
+    if len(timed) == len(_IN_TIME):
+        best = geometric_mean(each.ours.ndcg / _best(each.peers) for each in timed)
+        als = geometric_mean(each.ours.ndcg / each.peers["ALS"].figures.ndcg for each in timed)
+        yield Floor("cuts in time, geometric mean: over the best peer", best, 1.1)
+        yield Floor("cuts in time, geometric mean: over ALS", als, 1.6)
+
+
+def _best(peers: Peers) -> float:
+    return max(peer.figures.ndcg for peer in peers.values())
 
 
 if __name__ == "__main__":

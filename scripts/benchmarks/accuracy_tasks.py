@@ -20,7 +20,7 @@ from corate.settings.evaluation import EvaluateSettings
 N = 10
 MOVIELENS, TWEETINGS = "ml-latest-small/ratings.csv", "movietweetings-100k/ratings.dat"
 _RETAIL, _GROCERY = "online-retail/purchases.csv.gz", "complete-journey/purchases.csv.gz"
-_SEEDS, _DEV_SEEDS = (0, 1, 2), (3,)
+SEEDS, _DEV_SEEDS = (0, 1, 2), (3,)
 
 
 class Figures(NamedTuple):
@@ -49,7 +49,7 @@ class Task:
     def splits(self, data: Path, dev: bool) -> list[Split]:
         log = read_log(data / self.file)
         if self.kind == "random":
-            log, seeds = log.drop(columns="time"), _DEV_SEEDS if dev else _SEEDS
+            log, seeds = log.drop(columns="time"), _DEV_SEEDS if dev else SEEDS
             masks = [held_out(log, EvaluateSettings(split="random", seed=seed)) for seed in seeds]
             return [Split(log[~held], log[held], self) for held in masks]
         if self.kind == "last":
@@ -108,6 +108,11 @@ class Split:
     @cached_property
     def asked(self) -> pd.Index:
         return pd.Index(np.unique(self.wanted["user"]))
+
+    @cached_property
+    def cold_users(self) -> set[str]:
+        wanted = self.wanted
+        return set(wanted["user"][wanted["item"].isin(self.items)]) - set(self.train["user"])
 
     @cached_property
     def fingerprint(self) -> str:

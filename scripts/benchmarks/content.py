@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -28,18 +28,14 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT))
 
 from corate import pipeline  # noqa: E402
-from corate.engine.spark.session import started  # noqa: E402
-from corate.evaluation.metrics import ranking_metrics  # noqa: E402
+from corate.engine import LocalEngine  # noqa: E402
 from corate.evaluation.splits import held_out  # noqa: E402
 from corate.input import Paths, read_sources  # noqa: E402
 from corate.progress import Progress  # noqa: E402
 from corate.settings import load_settings  # noqa: E402
+from scripts.benchmarks.accuracy_tasks import MOVIELENS, N, ndcg, read_log  # noqa: E402
 from scripts.benchmarks.measure import measure  # noqa: E402
 
-if TYPE_CHECKING:
-    from pyspark import SparkContext
-
-N = 10
 Seeds = Annotated[list[int], typer.Option("--seed", default_factory=lambda: [0, 1, 2])]
 app = typer.Typer(help=__doc__, add_completion=False)
 
@@ -47,19 +43,18 @@ app = typer.Typer(help=__doc__, add_completion=False)
 @app.command()
 def hidden(data: Path, seeds: Seeds) -> None:
     """Rank a hidden tenth of the items, beside scikit-learn's TF-IDF and cosine."""
-    movies = data / "ml-latest-small" / "movies.csv"
-    names, ids = ["user", "item", "rating", "time"], {"user": str, "item": str}
-    ratings = pd.read_csv(movies.with_name("ratings.csv"), header=0, names=names, dtype=ids)
+    ratings, movies = read_log(data / MOVIELENS), (data / MOVIELENS).with_stem("movies")
     catalogue = pd.read_csv(movies, dtype=str)
     figures = []
-    with started() as sc, tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         for seed in seeds:
             train, test = _split(ratings, seed, "evaluate.split=items", "evaluate.share=0.1")
             allowed = Path(scratch) / "hidden.csv"
             test[["item"]].drop_duplicates().to_csv(allowed, index=False)
-            ours = _lists(sc, train, movies, "method=content", f"rules.allowed_items={allowed}")
+            ours = _lists(train, movies, "method=content", f"rules.allowed_items={allowed}")
             theirs = _scikit_lists(train, catalogue, np.unique(test["item"]))
-            figures.append((_ndcg(ours, test), _ndcg(theirs, test)))
+            liked = test[test["rating"] >= 0.8 * test["rating"].max()]
+            figures.append((ndcg(ours, liked), ndcg(theirs, liked)))
             print(f"seed {seed}: corate {figures[-1][0]:.4f}, scikit-learn {figures[-1][1]:.4f}")
     own, peer = map(fmean, zip(*figures, strict=True))
     print(f"mean nDCG@10: corate {own:.4f}, scikit-learn {peer:.4f}, ratio {own / peer:.2f}")
@@ -86,13 +81,11 @@ def _split(ratings: pd.DataFrame, seed: int, *assignments: str) -> tuple[pd.Data
     return ratings[~held], ratings[held]
 
 
-def _lists(
-    sc: SparkContext, train: pd.DataFrame, items: Path | None, *assignments: str
-) -> pd.DataFrame:
+def _lists(train: pd.DataFrame, items: Path | None, *assignments: str) -> pd.DataFrame:
     settings = load_settings(None, assignments)
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         train.to_csv(file.name, index=False)
-        sources = read_sources(sc, Paths(file.name, items), settings)
+        sources = read_sources(LocalEngine(), Paths(file.name, items), settings)
         result = pipeline.run(sources, settings, Progress(quiet=True))
         lists = result.tables["recommendations"].collect().select(["user", "item", "rank"])
     result.release()
@@ -115,14 +108,6 @@ def _scikit_lists(
     best = offered[np.argsort(-cosines, axis=1, kind="stable")[:, :N]]
     ranks = np.tile(np.arange(1, N + 1), len(users))
     return pd.DataFrame({"user": users.repeat(N), "item": best.ravel(), "rank": ranks})
-
-
-def _ndcg(lists: pd.DataFrame, test: pd.DataFrame) -> float:
-    liked = test[test["rating"] >= 0.8 * test["rating"].max()]
-    relevant, found = liked["user"].value_counts(), lists.merge(liked, on=["user", "item"])
-    hits = np.zeros((len(relevant), N), bool)
-    hits[relevant.index.get_indexer(found["user"]), found["rank"] - 1] = True
-    return float(ranking_metrics(hits, relevant.to_numpy(), N)["ndcg"].mean())
 
 
 def _generate(folder: Path, size: int) -> None:
