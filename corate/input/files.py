@@ -1,178 +1,111 @@
-"""The files behind a path, local or on a Hadoop file system."""
+"""The files behind a path, on any file system."""
 
 from __future__ import annotations
 
-import glob
-import io
-import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
+from typing import NamedTuple
 from urllib.parse import unquote
 
+from corate.engine import Engine, LocalEngine
+from corate.engine.folders import folder_at
 from corate.errors import InputError
+from corate.input.listing import LakeTable, find, is_data
+from corate.storage.folder import Folder
+from corate.storage.passwords import without_passwords
 
-if TYPE_CHECKING:
-    from pyspark import SparkContext
-    from pyspark.sql import DataFrame
+__all__ = ["TABLE", "Files", "InputFile", "Lake", "is_data", "list_files", "local_files", "locate"]
 
 TABLE = "table:"
-_SCHEME = re.compile(r"[a-zA-Z][\w+.-]+:/")
-_FILE_SCHEME = re.compile(r"^file:(//)?")
 
 
 class InputFile(NamedTuple):
     url: str  # an absolute path, if the file is local
     size: int
     modified: float  # epoch seconds
-
-    @property
-    def is_local(self) -> bool:
-        return not _SCHEME.match(self.url)
+    etag: str | None = None
 
     def folders_below(self, path: str) -> dict[str, str]:
         """The folders named key=value that hold the file, as Hive and Spark partition tables."""
         given = Path(path).absolute().parts
         parts = PurePosixPath(self.url).parts[:-1]
         pairs = (part.split("=", 1) for part in parts if "=" in part and part not in given)
-        return {k: unquote(v).replace("__HIVE_DEFAULT_PARTITION__", "") for k, v in pairs}
+        return {
+            unquote(key): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "")
+            for key, value in pairs
+        }
 
 
-def list_files(sc: SparkContext, path: str | Path) -> list[InputFile]:
-    """The data files of a file, folder, glob or `table:NAME`, sorted, without reading them."""
-    path = str(path)
-    if path.startswith(TABLE):
-        urls = catalog_table(sc, path).inputFiles()
-        files = [file for url in urls for file in list_files(sc, unquote(url))]
-        # Without files there is no telling whether a table changed, so it counts as new.
-        return sorted(files) or [InputFile(path, 0, time.time())]
+@dataclass(frozen=True)
+class Files:
+    top: Folder  # of their file system
+    files: list[InputFile]
+
+    def path_of(self, file: InputFile) -> str:
+        return file.url.removeprefix(self.top.root)
+
+
+@dataclass(frozen=True)
+class Lake:
+    top: Folder
+    table: LakeTable
+
+    @property
+    def location(self) -> str:
+        return self.top.location(self.table.path)
+
+
+def locate(engine: Engine, path: str) -> Files | Lake:
+    """The data files of a file, folder or glob, sorted and not yet read; or a lake table."""
     with file_errors(path):
-        local = path.startswith("file:") or not (_SCHEME.match(path) or _defaults_to_cluster(sc))
-        files = list(local_files(_FILE_SCHEME.sub("", path)) if local else _hadoop_files(sc, path))
-    if not files:
-        raise InputError(f"{path}: no such file, or no data files there. Check the path.")
-    return sorted(set(files))
+        top, inner = folder_at(engine, path).from_top()
+        found = find(top, inner) if path else {}
+    if isinstance(found, LakeTable):
+        return Lake(top, found)
+    if not found:
+        raise InputError(
+            f"{without_passwords(path)}: no such file, or no data files there. Check the path."
+        )
+    files = [
+        InputFile(top.location(file), entry.size, entry.modified, entry.etag)
+        for file, entry in sorted(found.items())
+    ]
+    return Files(top, files)
 
 
-def catalog_table(sc: SparkContext, path: str) -> DataFrame:
-    from pyspark.errors import AnalysisException
+def plain_files(engine: Engine, path: str) -> Files:
+    found = locate(engine, path)
+    if isinstance(found, Lake):
+        raise InputError(
+            f"{without_passwords(path)} is a {found.table.format} table, whose files also hold "
+            "deleted and replaced rows. Read it with corate recommend."
+        )
+    return found
 
-    from corate.engine.spark.session import sql
 
-    try:
-        return sql(sc).table(path.removeprefix(TABLE))
-    except AnalysisException as error:
-        raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
+def list_files(engine: Engine, path: str | Path) -> list[InputFile]:
+    return plain_files(engine, str(path)).files
 
 
-def open_file(sc: SparkContext, file: InputFile) -> BinaryIO:
-    """Open a file on the driver."""
-    if file.is_local:
-        return Path(file.url).open("rb")
-    return cast(BinaryIO, io.BufferedReader(_HadoopFile(sc, file)))
+def local_files(pattern: str) -> list[InputFile]:
+    return list_files(LocalEngine(), pattern)
+
+
+def require_unchanged(engine: Engine, path: str, files: list[InputFile]) -> None:
+    """Parts that have arrived since the listing do no harm: they were not read."""
+    if changed := sorted(set(files) - set(list_files(engine, path))):
+        raise InputError(
+            f"{without_passwords(changed[0].url)} changed while it was read. Start the run once "
+            "the file is complete, or write it under a name that begins with _ and rename it."
+        )
 
 
 @contextmanager
 def file_errors(path: str) -> Iterator[None]:
-    from py4j.protocol import Py4JJavaError
-    from pyspark.errors import IllegalArgumentException
-
     try:
         yield
     except OSError as error:
-        raise InputError(f"{error.filename or path}: {error.strerror or error}.") from None
-    except Py4JJavaError as error:
-        raise InputError(f"{path}: {error.java_exception.getMessage()}") from None
-    except IllegalArgumentException as error:
-        raise InputError(f"{path}: {error}") from None
-
-
-def is_data(name: str) -> bool:
-    """Markers, checksums, lock files and copies under way are not."""
-    return not name.startswith((".", "_", "~$")) and not name.endswith(("._COPYING_", ".tmp"))
-
-
-def local_files(pattern: str) -> Iterator[InputFile]:
-    def walk(path: Path) -> Iterator[InputFile]:
-        if path.is_dir():
-            for child in path.iterdir():
-                if is_data(child.name):
-                    yield from walk(child)
-            return
-        status = path.stat()
-        if not path.is_file():
-            raise InputError(f"{path}: a pipe or device cannot be read in parts. Save it first.")
-        yield InputFile(str(path.absolute()), status.st_size, status.st_mtime)
-
-    given = Path(pattern).expanduser()
-    if pattern and given.exists():
-        yield from walk(given)
-    elif pattern:
-        for match in map(Path, glob.glob(str(given), recursive=True)):  # noqa: PTH207
-            if is_data(match.name):
-                yield from walk(match)
-
-
-def _configuration(sc: SparkContext) -> Any:
-    return sc._jsc.hadoopConfiguration()
-
-
-def _defaults_to_cluster(sc: SparkContext) -> bool:
-    return not _configuration(sc).get("fs.defaultFS", "file:").startswith("file:")
-
-
-def _hadoop_path(sc: SparkContext, url: str) -> tuple[Any, Any]:
-    path = cast(Any, sc._jvm).org.apache.hadoop.fs.Path(url)
-    return path.getFileSystem(_configuration(sc)), path
-
-
-def _hadoop_files(sc: SparkContext, pattern: str) -> Iterator[InputFile]:
-    system, path = _hadoop_path(sc, pattern)
-
-    def walk(statuses: Any) -> Iterator[InputFile]:
-        for status in statuses or []:
-            found = status.getPath()
-            named = status.isDirectory() and found.getName() == path.getName()
-            if not is_data(found.getName()) and not named:
-                continue
-            if status.isDirectory():
-                yield from walk(system.listStatus(found))
-            else:
-                modified = status.getModificationTime() / 1000
-                yield InputFile(found.toString(), status.getLen(), modified)
-
-    return walk(system.globStatus(path))
-
-
-class _HadoopFile(io.RawIOBase):
-    """Slow, since the bytes pass through Py4J: for a file's first lines or its footer."""
-
-    def __init__(self, sc: SparkContext, file: InputFile) -> None:
-        system, path = _hadoop_path(sc, file.url)
-        self._stream, self._size, self._at = system.open(path), file.size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._size)[whence]
-        return self._at
-
-    def readinto(self, buffer: Any) -> int:
-        if self._at >= self._size:
-            return 0
-        self._stream.seek(self._at)
-        data = self._stream.readNBytes(len(buffer))
-        buffer[: len(data)] = data
-        self._at += len(data)
-        return len(data)
-
-    def close(self) -> None:
-        if not self.closed and hasattr(self, "_stream"):
-            self._stream.close()
-        super().close()
+        message = f"{error.filename or path}: {str(error.strerror or error).rstrip('.')}."
+        raise InputError(without_passwords(message)) from None

@@ -1,45 +1,89 @@
-"""Rows of Spark and pandas DataFrames."""
+"""Rows of frames: pandas, Polars and Arrow on either engine, and Spark's on Spark."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from corate.engine import Blocks, Engine
 from corate.errors import InputError
 from corate.input import limits
+from corate.input.files import TABLE
 from corate.input.formats import BATCH_ROWS, describe_frame, read_tables
 from corate.input.schema import Kind, Reading, ScanPlan, SourceSchema
 
 if TYPE_CHECKING:
-    from pyspark import RDD, SparkContext
-    from pyspark.sql import Column, DataFrame
-
     from corate.settings.input import InputSettings
+
+# A slice travels inside its task's description, and spark.rpc.message.maxSize limits that.
+MESSAGE_BYTES = 8 * limits.MIB
 
 
 def plan_frame_scan(
-    sc: SparkContext, frame: Any, name: str, kind: Kind, settings: InputSettings
+    engine: Engine, frame: Any, name: str, kind: Kind, settings: InputSettings
 ) -> ScanPlan:
-    if hasattr(frame, "mapInArrow"):
-        schema = describe_frame(name, frame.columns, kind, settings)
-        schema = replace(schema, counts_rows=False)
-        return ScanPlan(name, [schema], lambda _: [frame_readings(frame, 0, schema)])
-    if not hasattr(frame, "iloc"):
-        raise InputError(f"{kind}: give a Spark or pandas DataFrame, not {type(frame).__name__}.")
-    if any(frame.index.names) or (kind == "ratings" and settings.format == "wide"):
-        frame = frame.reset_index(drop=_index_is_spare(frame), allow_duplicates=True)
-    schema = describe_frame(name, list(map(str, frame.columns)), kind, settings)
-    slices = [
-        (start, _from_pandas(frame.iloc[start : start + BATCH_ROWS], schema))
-        for start in range(0, len(frame) or 1, BATCH_ROWS)
-    ]
-    readings = sc.parallelize(slices, len(slices)).map(
-        lambda part: ((0, part[0]), schema, read_tables(schema, [part[1]]))
-    )
+    if hasattr(type(frame), "mapInArrow"):
+        return _plan_spark_scan(engine, frame, name, kind, settings)
+    if hasattr(type(frame), "iloc") and frame.ndim == 2:
+        if any(frame.index.names) or (kind == "ratings" and settings.format == "wide"):
+            frame = frame.reset_index(drop=_index_is_spare(frame), allow_duplicates=True)
+        schema = describe_frame(name, list(map(str, frame.columns)), kind, settings)
+        columns = [_from_pandas(frame.iloc[:, at]) for at in schema.columns.values()]
+    else:
+        table = _as_arrow(frame, kind)
+        schema = describe_frame(name, table.column_names, kind, settings)
+        columns = [table.column(at) for at in schema.columns.values()]
+    slices = _slices(pa.table(columns, list(schema.columns)), engine)
+    readings = table_readings(engine.parallelize(slices).map(pa.table), 0, schema)
     return ScanPlan(name, [schema] if schema.columns else [], lambda _: [readings])
+
+
+def plan_table_scan(engine: Engine, path: str, kind: Kind, settings: InputSettings) -> ScanPlan:
+    require_spark(engine, path)
+    from corate.engine.spark.readers import catalog_table
+
+    frame = catalog_table(engine, path.removeprefix(TABLE))
+    return _plan_spark_scan(engine, frame, path, kind, settings)
+
+
+def require_spark(engine: Engine, what: str) -> None:
+    if engine.name != "spark":
+        raise InputError(f"Only Spark can read {what}. Set engine.name=spark.")
+
+
+def table_readings(tables: Blocks[pa.Table], index: int, schema: SourceSchema) -> Blocks[Reading]:
+    """`tables` have the schema's columns, in its order."""
+    return tables.map_partitions(
+        lambda part, own: [((index, part), schema, read_tables(schema, own))]
+    )
+
+
+def _plan_spark_scan(
+    engine: Engine, frame: Any, name: str, kind: Kind, settings: InputSettings
+) -> ScanPlan:
+    require_spark(engine, name)
+    from corate.engine.spark.frames import arrow_tables
+
+    schema = replace(describe_frame(name, frame.columns, kind, settings), counts_rows=False)
+    at = list(schema.columns.values())
+    return ScanPlan(
+        name, [schema], lambda _: [table_readings(arrow_tables(engine, frame, at), 0, schema)]
+    )
+
+
+def _as_arrow(frame: Any, kind: Kind) -> pa.Table:
+    if type(frame).__name__ == "LazyFrame":
+        frame = frame.collect()
+    if hasattr(frame, "to_arrow"):  # Polars, whose stream has views for strings
+        frame = frame.to_arrow()
+    if isinstance(frame, pa.ChunkedArray) or not hasattr(frame, "__arrow_c_stream__"):
+        raise InputError(
+            f"{kind}: give a path, or a pandas, Polars, Arrow or Spark table, not "
+            f"{type(frame).__name__}."
+        )
+    return frame if isinstance(frame, pa.Table) else pa.table(frame)
 
 
 def _index_is_spare(frame: Any) -> bool:
@@ -48,53 +92,33 @@ def _index_is_spare(frame: Any) -> bool:
     return numbering or set(frame.index.names) <= set(frame.columns)
 
 
-def _from_pandas(frame: Any, schema: SourceSchema) -> pa.Table:
-    columns = {}
-    for name, at in schema.columns.items():
-        series = frame.iloc[:, at]
-        try:
-            columns[name] = pa.array(series, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # mixed types, such as 7 and "a7"
-            columns[name] = pa.array(series.astype("string"))
-    return pa.table(columns)
+def _from_pandas(series: Any) -> pa.Array:
+    try:
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # mixed types, such as 7 and "a7"
+        return pa.array(series.astype("string"))
 
 
-def frame_readings(frame: DataFrame, index: int, schema: SourceSchema) -> RDD[Reading]:
-    by_position = frame.toDF(*(f"c{at}" for at in range(len(frame.columns))))
-    chosen = by_position.select(*(_plain(by_position, f"c{at}") for at in schema.columns.values()))
-    return arrow_tables(chosen).mapPartitionsWithIndex(
-        lambda part, tables: [((index, part), schema, read_tables(schema, tables))]
-    )
+def _slices(table: pa.Table, engine: Engine) -> list[pa.Table | pa.RecordBatch]:
+    rows = min(BATCH_ROWS, max(BATCH_ROWS // 8, -(-len(table) // engine.cores)))
+    slices = [table[start : start + rows] for start in range(0, len(table) or 1, rows)]
+    if engine.shares_memory:
+        return slices
+    return [message for each in slices for message in _messages(_without_dictionaries(each))]
 
 
-def _plain(frame: DataFrame, name: str) -> Column:
-    if frame.schema[name].dataType.simpleString() != "vector":
-        return frame[name]
-    from pyspark.ml.functions import vector_to_array
-
-    return vector_to_array(frame[name]).alias(name)
-
-
-def arrow_tables(frame: DataFrame) -> RDD[pa.Table]:
-    """A DataFrame's rows, which cross the JVM as a few large cells."""
-
-    def packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for table in _gathered(batches):
-            sink = pa.BufferOutputStream()
-            with pa.ipc.new_stream(sink, table.schema) as writer:
-                writer.write_table(table)
-            yield pa.record_batch({"table": [sink.getvalue().to_pybytes()]})
-
-    cells = frame.mapInArrow(packed, "table binary")
-    return cells.rdd.map(lambda row: pa.ipc.open_stream(row[0]).read_all())
+def _without_dictionaries(table: pa.Table) -> pa.Table:
+    """Each slice would carry all the categories."""
+    plain = [
+        field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
+        for field in table.schema
+    ]
+    return table.cast(pa.schema(plain))
 
 
-def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    held, size = [], 0
-    for batch in batches:
-        held.append(batch)
-        if (size := size + batch.nbytes) >= 8 * limits.MIB:
-            yield pa.Table.from_batches(held)
-            held, size = [], 0
-    if size:
-        yield pa.Table.from_batches(held)
+def _messages(table: pa.Table) -> list[pa.Table | pa.RecordBatch]:
+    if table.nbytes > MESSAGE_BYTES and len(table) > 1:
+        half = len(table) // 2
+        return [*_messages(table[:half]), *_messages(table[half:])]
+    # A copy, as a slice would be pickled with all the rows.
+    return [pa.concat_batches(table.to_batches()) if len(table) else table.schema.empty_table()]

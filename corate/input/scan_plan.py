@@ -1,140 +1,142 @@
-"""How rows reach a task: Arrow reads local files itself, and the JVM fetches the rest."""
+"""How rows reach a task: it opens files itself, unless only Spark's JVM can reach them."""
 
 from __future__ import annotations
 
 import io
-import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
+from corate.engine import Blocks, Engine
 from corate.errors import InputError, Unreadable
-from corate.input import formats, limits
-from corate.input.files import TABLE, InputFile, catalog_table, file_errors, list_files, open_file
-from corate.input.formats import Split, cut, describe, read_split
-from corate.input.frames import arrow_tables, frame_readings, plan_frame_scan
+from corate.input import limits
+from corate.input.files import TABLE, Files, InputFile, file_errors, plain_files
+from corate.input.formats import Split, describe, read_split
+from corate.input.frames import plan_frame_scan, plan_table_scan
+from corate.input.hadoop import hadoop_readings
 from corate.input.schema import Kind, RawRows, Reading, ScanPlan, SourceSchema
+from corate.storage.calls import in_parallel
+from corate.storage.folder import Folder, LocalFolder
+from corate.storage.passwords import without_passwords
 
 if TYPE_CHECKING:
-    from pyspark import RDD, SparkContext
-
     from corate.settings.input import InputSettings
 
 LEAST_TASK_BYTES = 4 * limits.MIB
 MOST_TASK_BYTES = 128 * limits.MIB
-FETCHED_WHOLE_BYTES = 32 * limits.MIB
+# Opening a remote file takes about as long as fetching this much of it.
+_REQUEST_BYTES = limits.MIB
 
 
-def plan_scan(sc: SparkContext, source: Any, kind: Kind, settings: InputSettings) -> ScanPlan:
-    """`source` is a path, or a Spark or pandas DataFrame."""
+class _FileSplit(NamedTuple):
+    path: str
+    schema: SourceSchema
+    split: Split
+
+
+def plan_scan(engine: Engine, source: Any, kind: Kind, settings: InputSettings) -> ScanPlan:
+    """`source` is a path, `table:NAME`, or a pandas, Polars, Arrow or Spark frame."""
     if not isinstance(source, str | Path):
-        return plan_frame_scan(sc, source, f"the {kind} DataFrame", kind, settings)
+        return plan_frame_scan(engine, source, f"the {kind} DataFrame", kind, settings)
     path = str(source)
     if path.startswith(TABLE):
-        return plan_frame_scan(sc, catalog_table(sc, path), path, kind, settings)
-    files, schemas = [], []
-    found = list_files(sc, path)
-    for file in found:
-        name = path if len(found) == 1 and Path(path).name == Path(file.url).name else file.url
-        with file_errors(name), open_file(sc, file) as stream:
-            schema = describe(name, stream, kind, settings, file.folders_below(path))
-        if schema.columns:
-            files.append(file)
-            schemas.append(schema)
-    return ScanPlan(path, schemas, partial(_file_readings, sc, files, schemas))
+        return plan_table_scan(engine, path, kind, settings)
+    found = plain_files(engine, path)
+
+    def described(file: InputFile) -> SourceSchema:
+        as_given = len(found.files) == 1 and Path(path).name == Path(file.url).name
+        name = without_passwords(path if as_given else file.url)
+        with file_errors(name), _open(found.top, found.path_of(file), _REQUEST_BYTES // 2) as head:
+            return describe(name, head, kind, settings, file.folders_below(path))
+
+    schemas = in_parallel(described, found.files)
+    files = [file for file, schema in zip(found.files, schemas, strict=True) if schema.columns]
+    schemas = [schema for schema in schemas if schema.columns]
+    readings = partial(_readings, engine, Files(found.top, files), schemas)
+    return ScanPlan(without_passwords(path), schemas, readings)
 
 
-def _file_readings(
-    sc: SparkContext, files: list[InputFile], schemas: list[SourceSchema], unsplit: Collection[int]
-) -> list[RDD[Reading]]:
-    total = sum(file.size for file in files)
-    rounds = -(-total // (MOST_TASK_BYTES * sc.defaultParallelism)) or 1
-    task_bytes = max(LEAST_TASK_BYTES, -(-total // (rounds * sc.defaultParallelism)))
-    tasks: list[list[tuple[str, SourceSchema, Split]]] = [[]]
+def _readings(
+    engine: Engine, found: Files, schemas: list[SourceSchema], unsplit: Collection[int]
+) -> list[Blocks[Reading]]:
+    whole = [at in unsplit or not schema.splittable for at, schema in enumerate(schemas)]
+    most = limits.UNSPLIT_BYTES if found.top.portable else limits.UNSPLIT_HADOOP_BYTES
+    for file, schema, is_whole in zip(found.files, schemas, whole, strict=True):
+        if is_whole and file.size > most:
+            raise _too_large(schema, most)
+    if not found.top.portable:
+        return hadoop_readings(engine, found, schemas, whole)
+    tasks = _tasks(found, schemas, whole, engine.cores)
+    return [engine.parallelize(tasks).flat_map(partial(_task_readings, found.top))]
+
+
+def _too_large(schema: SourceSchema, most: int) -> InputError:
+    cause = "this format, compression or encoding"
+    if schema.splittable:
+        cause = "a line break in quotes, or an unclosed quote,"
+    return InputError(
+        f"{schema.name}: a file with {cause} cannot be split, and is limited to "
+        f"{most // limits.MIB:,} MiB. Write it in several parts, or as Parquet."
+    )
+
+
+def _tasks(
+    found: Files, schemas: list[SourceSchema], whole: Sequence[bool], cores: int
+) -> list[list[_FileSplit]]:
+    """Splits in the order of the input, gathered into whole rounds of tasks of equal weight."""
+    opening = 0 if isinstance(found.top, LocalFolder) else _REQUEST_BYTES
+    total = sum(file.size + opening for file in found.files)
+    rounds = -(-total // (MOST_TASK_BYTES * cores)) or 1
+    task_bytes = max(LEAST_TASK_BYTES, -(-total // (rounds * cores)))
+
+    def cut(index: int) -> list[Split]:
+        file = found.files[index]
+        count, extent = -(-file.size // task_bytes), file.size
+        if whole[index] or count <= 1:
+            return [Split(index)]
+        if schemas[index].format == "parquet":
+            with file_errors(file.url), found.top.open(found.path_of(file)) as stream:
+                extent = pq.read_metadata(stream).num_row_groups
+        starts = sorted({extent * part // count for part in range(count)})
+        return [Split(index, *span) for span in zip(starts, [*starts[1:], None], strict=True)]
+
+    tasks: list[list[_FileSplit]] = [[]]
     load = 0.0
-    fetched: dict[str, tuple[int, SourceSchema]] = {}
-    parts = []
-    for index, (file, schema) in enumerate(zip(files, schemas, strict=True)):
-        whole = index in unsplit or not schema.splittable
-        if whole:
-            _refuse_large(file, schema)
-        if file.is_local:
-            splits = [Split(index)] if whole else cut(index, schema, *file[:2], task_bytes)
-            for split in splits:
-                size = file.size / len(splits)
-                if tasks[-1] and load + size / 2 > task_bytes:
-                    tasks.append([])
-                    load = 0
-                tasks[-1].append((file.url, schema, split))
-                load += size
-        elif whole or file.size <= FETCHED_WHOLE_BYTES:
-            fetched[file.url] = index, schema
-        else:
-            parts.append(_streamed(sc, index, file.url, schema))
-    if fetched:
-        contents = sc.binaryFiles(",".join(map(_literal, fetched)))
-        parts.append(contents.map(lambda pair: _fetched_reading(*fetched[pair[0]], pair[1])))
-    if tasks[0] or not parts:
-        parts.append(sc.parallelize(tasks, len(tasks)).flatMap(_local_readings))
-    return parts
+    for index, splits in enumerate(in_parallel(cut, range(len(schemas)))):
+        file = found.files[index]
+        size = (file.size + opening) / len(splits)
+        for split in splits:
+            if tasks[-1] and load + size / 2 > task_bytes:
+                tasks.append([])
+                load = 0
+            tasks[-1].append(_FileSplit(found.path_of(file), schemas[index], split))
+            load += size
+    return tasks
 
 
-def _refuse_large(file: InputFile, schema: SourceSchema) -> None:
-    most = limits.UNSPLIT_BYTES if file.is_local else limits.UNSPLIT_HADOOP_BYTES
-    if file.size > most:
-        cause = "gzip or an encoding other than UTF-8"
-        if schema.splittable:
-            cause = "a line break in quotes, or an unclosed quote,"
-        raise InputError(
-            f"{schema.name}: a file with {cause} cannot be split, and is limited to "
-            f"{most // limits.MIB:,} MiB. Write it in several parts, or as Parquet."
-        )
+def _task_readings(top: Folder, task: list[_FileSplit]) -> Iterator[Reading]:
+    for each in task:
+        yield (each.split.file, each.split.start), each.schema, _rows(top, each)
 
 
-def _literal(url: str) -> str:
-    """Hadoop takes a path for a glob, and a comma for the end of one."""
-    return re.sub(r"([*?\[\]{}\\])", r"\\\1", url).replace(",", "{\\,}")
+def _rows(top: Folder, part: _FileSplit) -> Iterator[RawRows]:
+    local = isinstance(top, LocalFolder)
+    try:
+        if part.schema.format != "parquet":
+            file = _open(top, part.path, 8 * _REQUEST_BYTES)
+        else:  # Arrow has its own buffer for each column
+            file = pa.OSFile(top.location(part.path)) if local else top.open(part.path)
+        with file:
+            yield from read_split(part.schema, file, part.split)
+    except OSError as error:
+        advice = " On a cluster, a local path must be on every node; or use hdfs://." * local
+        raise Unreadable(f"a task cannot read it ({error.strerror or error}).{advice}") from None
 
 
-def _local_readings(task: list[tuple[str, SourceSchema, Split]]) -> Iterator[Reading]:
-    def rows(path: str, schema: SourceSchema, split: Split) -> Iterator[RawRows]:
-        try:
-            with pa.OSFile(path) if schema.format == "parquet" else Path(path).open("rb") as file:
-                yield from read_split(schema, file, split)
-        except OSError as error:
-            raise Unreadable(
-                f"a task cannot read it ({error.strerror}). On a cluster, a local path must be "
-                "on every node; or use hdfs://."
-            ) from None
-
-    for path, schema, split in task:
-        yield (split.file, split.start), schema, rows(path, schema, split)
-
-
-def _fetched_reading(index: int, schema: SourceSchema, content: bytes) -> Reading:
-    return (index, 0), schema, read_split(schema, io.BytesIO(content), Split(index))
-
-
-def _streamed(sc: SparkContext, index: int, url: str, schema: SourceSchema) -> RDD[Reading]:
-    """A large file on a Hadoop file system, in the splits that Spark makes of it."""
-    from corate.engine.spark.session import sql
-
-    if schema.format == "parquet":
-        return frame_readings(sql(sc).read.parquet(_literal(url)), index, schema)
-    # As binary, so that bytes which are not UTF-8 arrive unchanged, to be refused.
-    lines = sql(sc).read.text(_literal(url)).selectExpr("cast(value as binary)")
-
-    def joined(table: pa.Table) -> bytes:
-        cells = table.column(0).combine_chunks().cast(pa.binary())
-        text = pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), b"\n")
-        return text[0].as_py() + b"\n"
-
-    def reading(part: int, tables: Iterable[pa.Table]) -> list[Reading]:
-        rows = formats.read_bytes(schema, map(joined, tables), not part, ends_file=False)
-        return [((index, part), schema, rows)]
-
-    return arrow_tables(lines).mapPartitionsWithIndex(reading)
+def _open(top: Folder, path: str, read_ahead: int) -> Any:
+    file = top.open(path)
+    return file if isinstance(top, LocalFolder) else io.BufferedReader(file, read_ahead)

@@ -15,8 +15,9 @@ from corate.runs import store
 from corate.runs.run import Run
 from corate.storage.folder import Folder
 
-# Locked for as long as the run's process lives.
-_WRITING = ".writing"
+
+class Superseded(CorateError):
+    """A run that started later was published first. Nothing is wrong."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Draft:
 
     @property
     def path(self) -> str:
-        return f"{store.UNFINISHED}/{self.id}"
+        """An object store would have to copy a run to move it, so it is written in its place."""
+        return f"{store.UNFINISHED if self.folder.renames else 'runs'}/{self.id}"
 
     def url(self, table: str) -> str:
         return self.folder.url(f"{self.path}/{table}")
@@ -37,9 +39,10 @@ class Draft:
         folder = self.folder
         self._require_whole(manifest["tables"])
         with folder.lock(store.LOCK):
-            previous = store.published_id(folder)
+            latest = folder.read(store.LATEST)
+            previous = store.id_in(latest)
             if previous and previous != self.published_at_start and previous > self.id:
-                raise CorateError(f"A run that started later, {previous}, was published meanwhile.")
+                raise Superseded(f"A run that started later, {previous}, was published meanwhile.")
             manifest = {
                 **manifest,
                 "id": self.id,
@@ -50,13 +53,14 @@ class Draft:
             }
             text = json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
             folder.create(f"{self.path}/manifest.json", text.encode(errors="replace"))
-            folder.remove(f"{self.path}/{_WRITING}")
-            folder.rename(self.path, f"runs/{self.id}")
-            folder.replace(store.LATEST, self.id)
+            if folder.renames:
+                folder.remove(_marker(self.id))
+                folder.rename(self.path, f"runs/{self.id}")
+            folder.replace_if(store.LATEST, self.id, latest)
         return Run(folder, self.id, manifest)
 
     def _require_whole(self, tables: dict[str, int]) -> None:
-        if _WRITING not in self.folder.names(self.path):
+        if self.folder.entry(_marker(self.id)) is None:
             raise CorateError(f"{self.folder}/{self.path} was removed while it was written.")
         for table in tables:
             names = self.folder.names(f"{self.path}/{table}")
@@ -74,18 +78,27 @@ def drafted(folder: Folder) -> Iterator[Draft]:
         with folder.lock(store.LOCK):
             _remove_abandoned(folder)
             draft = Draft(folder, store.id_at(datetime.now(UTC)), store.published_id(folder))
-            folder.create(f"{draft.path}/{_WRITING}", b"")
-            held.enter_context(folder.lock(f"{draft.path}/{_WRITING}"))
-        try:
-            yield draft
-        finally:
-            with suppress(OSError):  # the next run tries again
-                folder.remove(draft.path)
+            held.callback(_clear_away, folder, draft.id)
+            # By the same steps as LATEST, so that a folder that cannot take them fails now.
+            folder.replace_if(_marker(draft.id), "", None)
+            held.enter_context(folder.hold(_marker(draft.id)))
+        yield draft
+
+
+def _marker(run_id: str) -> str:
+    """Held for as long as the process that writes the run lives."""
+    return f"{store.UNFINISHED}/{run_id}/.writing"
 
 
 def _remove_abandoned(folder: Folder) -> None:
     for run_id in store.ids_in(folder, store.UNFINISHED):
-        path = f"{store.UNFINISHED}/{run_id}"
-        with suppress(OSError):  # a dead run's last tasks may still be writing there
-            if folder.abandoned(f"{path}/{_WRITING}", store.start_of(run_id).timestamp()):
-                folder.remove(path)
+        marker, start = _marker(run_id), store.start_of(run_id).timestamp()
+        with suppress(OSError):
+            if folder.entry(marker) is None or folder.abandoned(marker, start):
+                _clear_away(folder, run_id)
+
+
+def _clear_away(folder: Folder, run_id: str) -> None:
+    # A dead run's last tasks may still be writing there. The next run tries again.
+    with suppress(OSError):
+        store.clear_away(folder, run_id)

@@ -4,39 +4,34 @@ from __future__ import annotations
 
 import hashlib
 import json
+import time
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from corate.engine.spark.files import checksum
 from corate.errors import CorateError, InputError
-from corate.input import InputFile, Paths, list_files
-from corate.input.files import TABLE, file_errors
+from corate.input.files import TABLE, Files, InputFile, file_errors, plain_files
+from corate.input.frames import require_spark
 from corate.runs import store
+from corate.storage.calls import in_parallel
 from corate.storage.folder import Folder
 from corate.storage.passwords import without_passwords
 
 if TYPE_CHECKING:
-    from pyspark import SparkContext
-
+    from corate.engine import Engine
+    from corate.input import Paths
     from corate.settings import Settings
 
 _RULE_FILES = ("allowed_items", "blocked_items", "blocked_pairs", "excluded_users")
 _NO_EFFECT_ON_RESULTS = {"checks", "nightly", "engine", "evaluate", "tune"}
 
 
-def describe_inputs(sc: SparkContext, paths: Paths, settings: Settings) -> dict[str, Any]:
+def describe_inputs(engine: Engine, paths: Paths, settings: Settings) -> dict[str, Any]:
     """The manifest's `inputs`: for each role, the path as given and the files behind it."""
-    roles = paths._asdict() | {name: getattr(settings.rules, name, None) for name in _RULE_FILES}
-    return {
-        role: {
-            "path": without_passwords(str(path)),
-            "files": [_describe_file(sc, file) for file in list_files(sc, str(path))],
-        }
-        for role, path in roles.items()
-        if path is not None
-    }
+    roles = paths._asdict() | {name: getattr(settings.rules, name) for name in _RULE_FILES}
+    roles["audiences"] = getattr(settings.output, "audiences", None)
+    return {role: _describe(engine, source) for role, source in roles.items() if source is not None}
 
 
 def fingerprint(inputs: Mapping[str, Any], settings: Settings, version: str) -> str:
@@ -94,21 +89,38 @@ def require_fresh(
         )
 
 
-def _describe_file(sc: SparkContext, file: InputFile) -> dict[str, Any]:
-    digest: str | None
-    if file.url.startswith(TABLE):
-        digest = None
-    elif file.is_local:
-        with file_errors(file.url), Path(file.url).open("rb") as content:
-            digest = hashlib.file_digest(content, "sha256").hexdigest()
+def _describe(engine: Engine, source: Any) -> dict[str, Any]:
+    path = str(source) if isinstance(source, str | Path) else f"{TABLE}(a frame)"
+    if not isinstance(source, str | Path):
+        listings = []
+    elif path.startswith(TABLE):
+        require_spark(engine, path)
+        from corate.engine.spark.readers import files_of_table
+
+        urls = files_of_table(engine, path.removeprefix(TABLE))
+        listings = in_parallel(lambda url: plain_files(engine, url), urls)
     else:
-        digest = checksum(sc, file.url)
+        listings = [plain_files(engine, path)]
+    pairs = [(found, file) for found in listings for file in found.files]
+    files = in_parallel(lambda pair: _describe_file(*pair), pairs)
+    # Without files there is no telling whether a table changed, so it counts as new.
+    files = files or [{"url": path, "size": 0, "modified": _iso(time.time()), "checksum": None}]
+    return {"path": without_passwords(path), "files": files}
+
+
+def _describe_file(found: Files, file: InputFile) -> dict[str, Any]:
+    with file_errors(file.url):
+        checksum = file.etag or found.top.checksum(found.path_of(file))
     return {
         "url": without_passwords(file.url),
         "size": file.size,
-        "modified": datetime.fromtimestamp(file.modified, UTC).isoformat(timespec="milliseconds"),
-        "checksum": digest,
+        "modified": _iso(file.modified),
+        "checksum": checksum,
     }
+
+
+def _iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
 def _contents(entry: Mapping[str, Any]) -> list[list[str]]:

@@ -4,17 +4,24 @@ import json
 import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from corate.errors import CorateError, InputError
 from corate.runs.run import Run
 from corate.storage.folder import Folder, LocalFolder
+from corate.storage.locations import open_folder
 from corate.storage.passwords import without_passwords
+
+if TYPE_CHECKING:
+    from corate.engine import Engine
 
 LATEST = "LATEST"
 # Held for the moment in which LATEST is compared and changed, never while a run is computed.
 LOCK = ".lock"
 ROLLED_BACK = "rolled_back.json"
-# Runs being written or removed, so that runs/ holds none but whole ones.
+PRUNED = "pruned.json"
+# Runs being written or removed. On an object store they lie in runs/, without a manifest, and
+# this folder only marks them.
 UNFINISHED = "unfinished"
 
 _ID_FORMAT = "%Y%m%dT%H%M%SZ-%f"
@@ -33,19 +40,19 @@ def ids_in(folder: Folder, path: str) -> list[str]:
     return list(filter(_ID.fullmatch, folder.names(path)))
 
 
-def open_folder(location: str | Path) -> Folder:
-    """Reach a run folder without Spark."""
-    scheme, remote, _ = str(location).partition("://")
-    if not remote or scheme == "file":
-        return LocalFolder(re.sub("^file:(//)?", "", str(location)))
-    from corate.storage.webhdfs import SCHEMES, WebHdfsFolder
+def job_folder(engine: "Engine", location: str | Path) -> Folder:
+    """The folder that a job publishes in."""
+    from corate.engine.folders import folder_at
 
-    if scheme not in SCHEMES:
-        raise InputError(
-            f"{without_passwords(str(location))}: without Spark, runs are read from local "
-            "folders, hdfs:// and webhdfs://. Copy the folder with hadoop fs -get."
-        )
-    return WebHdfsFolder(str(location))
+    if not str(location).strip():
+        raise InputError("--out is empty. Name the folder that runs are published in.")
+    try:
+        folder = folder_at(engine, location)
+    except OSError as error:
+        raise InputError(f"--out {without_passwords(str(location))}: {error}") from None
+    if isinstance(folder, LocalFolder) and folder.path.is_file():
+        raise InputError(f"--out {location} is a file. Name a folder to publish runs in.")
+    return folder
 
 
 def open_run(location: str | Path | Folder) -> Run:
@@ -62,7 +69,11 @@ def open_run(location: str | Path | Folder) -> Run:
 
 
 def published_id(folder: Folder) -> str | None:
-    return (folder.read(LATEST) or b"").decode(errors="replace").strip() or None
+    return id_in(folder.read(LATEST))
+
+
+def id_in(latest: bytes | None) -> str | None:
+    return (latest or b"").decode(errors="replace").strip() or None
 
 
 def published(folder: Folder) -> Run | None:
@@ -84,24 +95,36 @@ def all_runs(folder: Folder) -> list[Run]:
 
 def rolled_back(folder: Folder) -> dict[str, str]:
     """The fingerprints of runs that were withdrawn, by id. They outlive the runs."""
+    return _ledger(folder, ROLLED_BACK)
+
+
+def pruned(folder: Folder) -> dict[str, str | None]:
+    """For each run that pruning removed, by id, the run that was published before it."""
+    return _ledger(folder, PRUNED)
+
+
+def _ledger(folder: Folder, name: str) -> dict[str, Any]:
     try:
-        return dict(json.loads(folder.read(ROLLED_BACK) or "{}"))
+        return dict(json.loads(folder.read(name) or "{}"))
     except (ValueError, TypeError) as error:
-        raise InputError(f"{folder}/{ROLLED_BACK}: {error}. Correct it or remove it.") from None
+        raise InputError(f"{folder}/{name}: {error}. Correct it or remove it.") from None
+
+
+def _add_to_ledger(folder: Folder, name: str, entries: dict[str, Any]) -> None:
+    folder.replace(name, json.dumps(_ledger(folder, name) | entries, indent=2) + "\n")
 
 
 def roll_back(folder: Folder) -> tuple[Run, Run]:
     """Publish the run before the published one. Returns the withdrawn and the restored run."""
     open_run(folder)  # before the lock leaves a file in what may be some other folder
     with folder.lock(LOCK):
-        current = open_run(folder)
+        latest, current = folder.read(LATEST), open_run(folder)
         before = current.previous()
         if before is None:
             raise InputError(f"{folder} keeps no run from before {current.id}, which stays.")
         before.expect_whole()
-        withdrawn = rolled_back(folder) | {current.id: current.manifest["fingerprint"]}
-        folder.replace(ROLLED_BACK, json.dumps(withdrawn, indent=2) + "\n")
-        folder.replace(LATEST, before.id)
+        _add_to_ledger(folder, ROLLED_BACK, {current.id: current.manifest["fingerprint"]})
+        folder.replace_if(LATEST, before.id, latest)
     return current, before
 
 
@@ -115,13 +138,31 @@ def prune(folder: Folder, keep_days: float) -> list[str]:
         if current is None:
             return []  # any of them may be the one to publish again
         now = datetime.now(UTC)
-        old = [
-            run.id
+        old = {
+            run.id: run.manifest["previous"]
             for run in all_runs(folder)
             if run.id not in (current.id, current.manifest["previous"])
             and (now - datetime.fromisoformat(run.manifest["finished"])) / timedelta(1) > keep_days
-        ]
+        }
+        if old:
+            _add_to_ledger(folder, PRUNED, old)
         for run_id in old:
-            folder.rename(f"runs/{run_id}", f"{UNFINISHED}/{run_id}")
-            folder.remove(f"{UNFINISHED}/{run_id}")
-    return old
+            _retire(folder, run_id)
+            clear_away(folder, run_id)
+    return list(old)
+
+
+def _retire(folder: Folder, run_id: str) -> None:
+    """Make a run unfinished in one step, so that nobody takes what is left of it for whole."""
+    if folder.renames:
+        folder.rename(f"runs/{run_id}", f"{UNFINISHED}/{run_id}")
+    else:
+        folder.create(f"{UNFINISHED}/{run_id}/.removing", b"")
+        folder.remove(f"runs/{run_id}/manifest.json")
+
+
+def clear_away(folder: Folder, run_id: str) -> None:
+    """Remove all there is of an unfinished run."""
+    if not folder.renames and folder.read(f"runs/{run_id}/manifest.json") is None:
+        folder.remove(f"runs/{run_id}")
+    folder.remove(f"{UNFINISHED}/{run_id}")

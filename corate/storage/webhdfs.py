@@ -1,23 +1,38 @@
-"""A run folder on HDFS, reached over HTTP so that no JVM is needed."""
+"""A folder on HDFS, reached over HTTP so that no JVM is needed."""
 
 import getpass
 import os
-from contextlib import AbstractContextManager, suppress
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
 from fsspec.implementations.webhdfs import WebHDFS
+from requests.adapters import HTTPAdapter
 
 from corate.errors import CorateError, InputError
-from corate.storage.folder import Folder
+from corate.storage import calls
+from corate.storage.folder import Entry
+from corate.storage.other import FsspecFolder
 
-SCHEMES = ("hdfs", "webhdfs", "swebhdfs")
+_URL = re.compile(r"(\w+):(?://([^/]*))?(.*)")
 _DEFAULT_PORT = 9870
 
 
+class _TimeLimit(HTTPAdapter):
+    def send(self, request: Any, *_: Any, **options: Any) -> Any:
+        options["timeout"] = (calls.CONNECT_SECONDS, calls.SILENCE_SECONDS)
+        return super().send(request, **options)
+
+
 class _Client(WebHDFS):
+    def _connect(self) -> None:
+        super()._connect()
+        for scheme in ("http://", "https://"):
+            self.session.mount(scheme, _TimeLimit(pool_maxsize=2 * calls.THREADS))
+
     def _call(self, *arguments: Any, **options: Any) -> Any:
         try:
             return super()._call(*arguments, **options)
@@ -25,45 +40,47 @@ class _Client(WebHDFS):
             raise OSError(str(error).partition("\n")[0]) from None
 
 
-class WebHdfsFolder(Folder):
+class WebHdfsFolder(FsspecFolder):
+    renames = True
+
     def __init__(self, location: str) -> None:
-        self.root = location.rstrip("/")
-        parts = urlsplit(self.root, allow_fragments=False)
-        self._base = parts.path
-        self._fs = _connect(parts.scheme, parts.netloc)
+        scheme, authority, path = _URL.findall(location)[0]
+        self.root = f"{scheme}://{authority}{path.rstrip('/')}"
+        self._fs = _connect(scheme, authority)
+
+    def _inner(self, path: str) -> str:
+        return _URL.findall(self.location(path))[0][2].rstrip("/") or "/"
+
+    def _request(self, operation: str, path: str, method: str = "get", **options: Any) -> Any:
+        return self._fs._call(operation, method, self._inner(path), **options)
+
+    def _described(self, info: dict[str, Any]) -> Entry:
+        return super()._described(info | {"mtime": info["modificationTime"] / 1000})
 
     def read(self, path: str) -> bytes | None:
         with suppress(FileNotFoundError):
             # One request, so that a file replaced meanwhile is not read at its old length.
-            return bytes(self._fs._call("OPEN", path=f"{self._base}/{path}").content)
+            return bytes(self._request("OPEN", path).content)
         return None
 
-    def names(self, path: str) -> list[str]:
-        with suppress(FileNotFoundError):
-            found = self._fs.ls(f"{self._base}/{path}", detail=False)
-            return sorted(name.rpartition("/")[2] for name in found)
-        return []
+    def _fetch(self, path: str, start: int, stop: int) -> bytes:
+        return bytes(self._request("OPEN", path, offset=start, length=stop - start).content)
 
-    def open(self, path: str) -> AbstractContextManager[Any]:
-        file: AbstractContextManager[Any] = self._fs.open(f"{self._base}/{path}", cache_type="none")
-        return file
+    def checksum(self, path: str) -> str:
+        found = self._request("GETFILECHECKSUM", path).json()["FileChecksum"]
+        return f"{found['algorithm']}:{found['bytes'][24:56]}"  # as Hadoop's Java client writes it
 
     def create(self, path: str, content: bytes) -> None:
-        self._fs.pipe_file(f"{self._base}/{path}", content)
+        # fsspec's way is to create and append, which shows readers an empty file for longer.
+        self._request("CREATE", path, "put", data=content, overwrite="true")
 
     def rename(self, path: str, new_path: str) -> None:
-        self._fs.mkdir(f"{self._base}/{new_path}".rpartition("/")[0])
-        # fsspec's mv does not overwrite.
-        self._fs._call(
-            "RENAME",
-            method="put",
-            path=f"{self._base}/{path}",
-            destination=f"{self._base}/{new_path}",
-            renameoptions="OVERWRITE",
-        )
-
-    def remove(self, path: str) -> None:
-        self._fs.rm(f"{self._base}/{path}", recursive=True)
+        target = self._inner(new_path)
+        self._fs.mkdir(target.rpartition("/")[0])
+        # fsspec's mv does not overwrite. Gateways that ignore the option answer false.
+        answer = self._request("RENAME", path, "put", destination=target, renameoptions="OVERWRITE")
+        if answer.content and answer.json().get("boolean") is False:
+            raise OSError(f"WebHDFS did not rename {self}/{path} to {new_path}")
 
 
 def _connect(scheme: str, authority: str) -> WebHDFS:

@@ -10,7 +10,7 @@ import pytest
 
 from corate.engine.spark.session import sql
 from corate.errors import InputError
-from corate.input import Paths, limits, list_files, read_sources, scan_plan, sources_from_frames
+from corate.input import Paths, limits, list_files, read_sources, scan_plan
 from corate.settings import Settings, override
 from tests.input.reading import parquet
 
@@ -52,27 +52,27 @@ def mounted(sc, tmp_path):
 
 
 @pytest.mark.parametrize("content", [LINES, parquet(COLUMNS, row_group_size=40)], ids=["csv", "pq"])
-def test_split_file_is_read_in_one_job(sc, write, small_tasks, content, request):
+def test_split_file_is_read_in_one_job(local, write, small_tasks, content, request):
     sc.setJobGroup(request.node.name, "")
-    log = read_sources(sc, Paths(write("ratings", content)), Settings()).log
+    log = read_sources(local, Paths(write("ratings", content)), Settings()).interactions
     assert len(sc.statusTracker().getJobIdsForGroup(request.node.name)) == 1
     assert log.chunks.getNumPartitions() >= sc.defaultParallelism
     assert (rows_of(log.chunks), log.rows_read, log.dropped) == (sorted(ROWS), 300, {})
 
 
-def test_cut_inside_quotes_is_undone(sc, write, small_tasks):
+def test_cut_inside_quotes_is_undone(local, write, small_tasks):
     item = "a,b,1\n" * 200 + "end"
-    log = read_sources(sc, Paths(write("r.csv", [LINES[0], f'u,"{item}",2'])), Settings()).log
+    log = read_sources(local, Paths(write("r.csv", [LINES[0], f'u,"{item}",2'])), Settings()).interactions
     assert rows_of(log.chunks) == [("u", item, 2)]
 
 
-def test_bad_rows_stop_the_run_or_are_set_aside(sc, write, small_tasks):
+def test_bad_rows_stop_the_run_or_are_set_aside(local, write, small_tasks):
     path = write("r.csv", [*LINES[:250], "a,x,four", *LINES[250:], "a,y"])
     with pytest.raises(InputError, match=r'r.csv, line 251: rating "four"(.|\n)*2 of 302 rows'):
-        read_sources(sc, Paths(path), Settings())
+        read_sources(local, Paths(path), Settings())
     with pytest.raises(InputError, match=r"more than input\.max_bad_share = 0\.005"):
-        read_sources(sc, Paths(path), configured(input__max_bad_share=0.005))
-    log = read_sources(sc, Paths(path), configured(input__max_bad_share=0.01)).log
+        read_sources(local, Paths(path), configured(input__max_bad_share=0.005))
+    log = read_sources(local, Paths(path), configured(input__max_bad_share=0.01)).interactions
     assert (log.rows_read, log.dropped) == (302, {"bad row": 2})
     assert [row[:3] for row in rows_of(log.bad_rows)] == [
         (path, 251, "a,x,four"),
@@ -80,27 +80,27 @@ def test_bad_rows_stop_the_run_or_are_set_aside(sc, write, small_tasks):
     ]
 
 
-def test_no_allowance_covers_a_wrong_encoding(sc, write):
+def test_no_allowance_covers_a_wrong_encoding(local, write):
     content = "\n".join([LINES[0], *LINES[1:] * 200, "Zoë,x,1"]).encode("latin-1")
     with pytest.raises(InputError, match=r"r.csv, line 60002: the bytes eb"):
-        read_sources(sc, Paths(write("r.csv", content)), configured(input__max_bad_share=0.5))
+        read_sources(local, Paths(write("r.csv", content)), configured(input__max_bad_share=0.5))
 
 
-def test_folder_of_parts(sc, write, tmp_path):
+def test_folder_of_parts(local, write, tmp_path):
     write("dt=2026-01-01/part.csv", ["user,item", "a,x"])
     write("dt=2026-01-02/part.csv.gz", gzip.compress(b"Item;User\ny;b\n"))
     write("dt=2026-01-03/empty.csv", [])
     write("_SUCCESS", ["done"])
     write(".part.crc", b"\0")
-    log = read_sources(sc, Paths(tmp_path), Settings()).log
+    log = read_sources(local, Paths(tmp_path), Settings()).interactions
     assert (log.feedback, log.has_time) == ("presence", True)
     assert rows_of(log.chunks) == [("a", "x", 1767225600), ("b", "y", 1767312000)]
-    [file] = list_files(sc, f"file://{tmp_path}/*/*.csv.gz")
+    [file] = list_files(local, f"file://{tmp_path}/*/*.csv.gz")
     assert file.url.endswith("02/part.csv.gz")
 
     write("rated.csv", LINES)
     with pytest.raises(InputError, match=r"holds only ids, but .*rated\.csv holds ratings"):
-        read_sources(sc, Paths(tmp_path), Settings())
+        read_sources(local, Paths(tmp_path), Settings())
 
 
 @pytest.mark.parametrize(
@@ -113,19 +113,19 @@ def test_folder_of_parts(sc, write, tmp_path):
         (["a,x,1,1999-01-01"], {"input__window_days": 7}, "before the window: 1.*input.until"),
     ],
 )
-def test_nothing_to_learn_from(sc, write, tmp_path, content, changes, message):
+def test_nothing_to_learn_from(local, write, tmp_path, content, changes, message):
     path = tmp_path / "missing" if content is None else write("r.csv", content)
     with pytest.raises(InputError, match=message):
-        read_sources(sc, Paths(path), configured(**changes))
+        read_sources(local, Paths(path), configured(**changes))
 
 
-def test_file_that_cannot_be_split_has_a_limit(sc, write, monkeypatch):
+def test_file_that_cannot_be_split_has_a_limit(local, write, monkeypatch):
     monkeypatch.setattr(limits, "UNSPLIT_BYTES", 10)
     with pytest.raises(InputError, match="cannot be split"):
-        read_sources(sc, Paths(write("r.gz", gzip.compress(b"a,x,1\n"))), Settings())
+        read_sources(local, Paths(write("r.gz", gzip.compress(b"a,x,1\n"))), Settings())
 
 
-def test_rules_and_excluded_users(sc, write):
+def test_rules_and_excluded_users(local, write):
     settings = configured(
         rules__excluded_users=write("gone", ["bot"]),
         rules__allowed_items=write("allowed", ["item", "x", "y", "x"]),
@@ -137,7 +137,7 @@ def test_rules_and_excluded_users(sc, write):
         users=write("u.csv", ["a", "bot", "new"]),
         pairs=write("p.csv", ["a,y", "bot,y"]),
     )
-    sources = read_sources(sc, paths, settings)
+    sources = read_sources(local, paths, settings)
     assert rows_of(sources.interactions.chunks) == [("a", "x", 1)]
     assert sources.interactions.dropped == {"excluded user": 2}
     assert rows_of(sources.users.table) == [("a",), ("new",)]
@@ -146,50 +146,50 @@ def test_rules_and_excluded_users(sc, write):
     assert len(sources.blocked_items) == 0
 
 
-def test_catalogue_has_each_id_once(sc, write, small_tasks):
+def test_catalogue_has_each_id_once(local, write, small_tasks):
     ratings = write("r.csv", ["a,005,1"])
     lines = ["sku,Genre", *(f"{item},g" for _, item, _ in ROWS)]
-    items = read_sources(sc, Paths(ratings, write("i.csv", [*lines, "000,g"])), Settings()).items
+    items = read_sources(local, Paths(ratings, write("i.csv", [*lines, "000,g"])), Settings()).items
     assert items.columns == ["item", "genre"]
     assert rows_of(items.table) == [(item, "g") for _, item, _ in ROWS]
     with pytest.raises(InputError, match='the item "000" has rows that differ'):
-        read_sources(sc, Paths(ratings, write("i.csv", [*lines, "000,h"])), Settings())
+        read_sources(local, Paths(ratings, write("i.csv", [*lines, "000,h"])), Settings())
 
 
-def test_ids_that_hardly_match_are_shown(sc, write):
+def test_ids_that_hardly_match_are_shown(local, write):
     paths = Paths(write("r.csv", LINES), users=write("u.csv", list("123456")))
     with pytest.raises(InputError, match=r'u.csv: .* It has "1", "2".* the ratings have "u0"'):
-        read_sources(sc, paths, Settings())
+        read_sources(local, paths, Settings())
 
 
-def test_small_files_on_hadoop(sc, write, mounted):
+def test_small_files_on_hadoop(local, write, mounted):
     write("parts/a, [1] b.csv", LINES[:101])
     write("parts/b.gz", gzip.compress("\n".join(LINES[101:201]).encode("utf-16")))
     write("parts/c.parquet", parquet({name: cells[200:] for name, cells in COLUMNS.items()}))
     write("parts/_SUCCESS", [])
-    log = read_sources(sc, Paths(f"{mounted}/parts"), Settings()).log
+    log = read_sources(local, Paths(f"{mounted}/parts"), Settings()).interactions
     assert rows_of(log.chunks) == sorted(ROWS)
     with pytest.raises(InputError, match="no such file"):
-        list_files(sc, f"{mounted}/missing")
+        list_files(local, f"{mounted}/missing")
     with pytest.raises(InputError, match="No FileSystem"):
-        list_files(sc, "nothing:///ratings")
+        list_files(local, "nothing:///ratings")
 
 
 @pytest.mark.slow
-def test_large_files_on_hadoop(sc, write, mounted, monkeypatch):
+def test_large_files_on_hadoop(local, write, mounted, monkeypatch):
     monkeypatch.setattr(scan_plan, "FETCHED_WHOLE_BYTES", 0)
     write("parts/a [1].csv", ["\ufeffTitle\r", *LINES[:250], "a,x,four", *LINES[250:]])
     write("parts/b.parquet", parquet(COLUMNS))
     write("latin.csv", "\n".join([LINES[0], *LINES[1:] * 200, "Zoë,x,1"]).encode("latin-1"))
     sql(sc).conf.set("spark.sql.files.maxPartitionBytes", "2000")
     try:
-        log = read_sources(sc, Paths(f"{mounted}/parts"), configured(input__max_bad_share=0.1)).log
+        log = read_sources(local, Paths(f"{mounted}/parts"), configured(input__max_bad_share=0.1)).interactions
         assert rows_of(log.chunks) == sorted(ROWS * 2)
         assert [row[1:3] for row in rows_of(log.bad_rows)] == [(252, "a,x,four")]
     finally:
         sql(sc).conf.unset("spark.sql.files.maxPartitionBytes")
     with pytest.raises(InputError, match="line 60002: the bytes eb"):
-        read_sources(sc, Paths(f"{mounted}/latin.csv"), Settings())
+        read_sources(local, Paths(f"{mounted}/latin.csv"), Settings())
 
 
 def test_pandas_frames(sc):
@@ -201,7 +201,7 @@ def test_pandas_frames(sc):
     assert rows_of(sources.items.table) == [("1", "g")]
 
     wide = pd.DataFrame({"x": [1, None], "y": [2, 0]}, index=["a", "b"])
-    log = sources_from_frames(sc, wide, configured(input__format="wide")).log
+    log = sources_from_frames(sc, wide, configured(input__format="wide")).interactions
     assert rows_of(log.chunks) == [("a", "x", 1), ("a", "y", 2), ("b", "y", 0)]
 
 
@@ -220,9 +220,9 @@ def test_spark_frames_and_catalog_tables(sc):
 
     frame.createOrReplaceTempView("rated")
     with pytest.raises(InputError, match=r'table:rated: rating "4\.5" is outside'):
-        read_sources(sc, Paths("table:rated"), configured(input__scale=[0, 1]))
+        read_sources(local, Paths("table:rated"), configured(input__scale=[0, 1]))
     with pytest.raises(InputError, match=r"table:absent: .*cannot be found"):
-        list_files(sc, "table:absent")
+        list_files(local, "table:absent")
 
 
 def test_parser_needs_no_spark():
@@ -234,11 +234,11 @@ def test_parser_needs_no_spark():
     ("folder", "suffix", "ratings"),
     [("ml-latest-small", "csv", 100_004), ("movietweetings-100k", "dat", 100_000)],
 )
-def test_public_sets_need_no_settings(sc, shared, folder, suffix, ratings):
+def test_public_sets_need_no_settings(local, shared, folder, suffix, ratings):
     paths = Paths(
         *(shared / "data" / folder / f"{name}.{suffix}" for name in ("ratings", "movies"))
     )
-    sources = read_sources(sc, paths, Settings())
+    sources = read_sources(local, paths, Settings())
     assert (
         sources.interactions.rows_read,
         sources.interactions.dropped,
@@ -248,14 +248,14 @@ def test_public_sets_need_no_settings(sc, shared, folder, suffix, ratings):
 
 
 @pytest.mark.parametrize("lines", [["126,", "132"], ["126 132"], ["126.0"], ["item", "126;old"]])
-def test_a_rule_that_just_misses_an_id_is_refused(sc, write, lines):
+def test_a_rule_that_just_misses_an_id_is_refused(local, write, lines):
     settings = configured(rules__blocked_items=write("blocked", lines))
     with pytest.raises(InputError, match='but they have "126"'):
-        read_sources(sc, Paths(write("ratings", LINES)), settings)
+        read_sources(local, Paths(write("ratings", LINES)), settings)
 
 
-def test_a_rule_may_name_odd_ids_and_unknown_ones(sc, write):
+def test_a_rule_may_name_odd_ids_and_unknown_ones(local, write):
     ids = ["1.0", "Up, Up and Away", "gone"]
     settings = configured(rules__blocked_items=write("blocked", ["item", *ids]))
     ratings = write("ratings", ["user,item", "a,1", "a,1.0", "a,Up"])
-    assert read_sources(sc, Paths(ratings), settings).blocked_items.to_pylist() == ids
+    assert read_sources(local, Paths(ratings), settings).blocked_items.to_pylist() == ids

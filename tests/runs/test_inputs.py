@@ -15,7 +15,7 @@ from tests.runs.handmade import publish
 
 
 @pytest.fixture
-def origin(sc, tmp_path):
+def origin(local, tmp_path):
     (tmp_path / "in" / "kind=view").mkdir(parents=True)
     (tmp_path / "in" / "kind=view" / "1.csv").write_text("user,item\na,x\n")
     (tmp_path / "blocked.csv").write_text("item\nx\n")
@@ -24,7 +24,7 @@ def origin(sc, tmp_path):
         settings = load_settings(
             None, [f"rules.blocked_items={tmp_path}/blocked.csv", *assignments]
         )
-        return describe_origin(describe_inputs(sc, Paths(tmp_path / "in"), settings), settings)
+        return describe_origin(describe_inputs(local, Paths(tmp_path / "in"), settings), settings)
 
     return describe
 

@@ -1,147 +1,192 @@
-"""A run folder on any Hadoop file system, reached through the job's JVM."""
+"""Any Hadoop file system, reached through the job's JVM."""
 
 from __future__ import annotations
 
-import io
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
-from py4j.protocol import Py4JJavaError
+from py4j.protocol import Py4JError, Py4JJavaError
+from pyspark import SparkContext
 from pyspark.errors import PySparkException
 
-from corate.errors import InputError
-from corate.storage.folder import Folder, LocalFolder
+from corate.engine.interface import Engine
+from corate.engine.spark import private
+from corate.engine.spark.blocks import SparkEngine
+from corate.storage.calls import RangeFile, in_time
+from corate.storage.folder import Changed, Entry, Folder
+from corate.storage.locations import S3_SCHEMES, scheme_of
 from corate.storage.passwords import without_passwords
 
-if TYPE_CHECKING:
-    from pyspark import SparkContext
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_RENAME_IN_ONE_STEP = {"file", "hdfs", "webhdfs", "swebhdfs", "viewfs", "abfs", "abfss", "ofs"}
+_IF_ABSENT = "fs.option.create.conditional.overwrite"
+_IF_MATCH = f"{_IF_ABSENT}.etag"
 
 
-def job_folder(sc: SparkContext, location: str) -> Folder:
-    """As everywhere in Spark, a path without a scheme is on the default file system."""
-    if not location.strip():
-        raise InputError("--out is empty. Name the folder that runs are published in.")
-    try:
-        folder = HadoopFolder(sc, location)
-    except OSError as error:
-        raise InputError(f"--out {without_passwords(location)}: {error}") from None
-    if not folder.root.startswith("file:"):
-        return folder
-    local = LocalFolder(location if location.startswith("~") else folder.root.removeprefix("file:"))
-    if local.path.is_file():
-        raise InputError(f"--out {location} is a file. Name a folder to publish runs in.")
-    return local
+def hadoop_folder(engine: Engine, location: str) -> Folder | None:
+    """None where Python has to reach the location: a local disk, or S3 without Hadoop's jars.
+
+    As everywhere in Spark, a path without a scheme is on the default file system.
+    """
+    sc = cast(SparkEngine, engine).sc
+    configuration = private.hadoop_configuration(sc)
+    scheme = scheme_of(location) or scheme_of(configuration.get("fs.defaultFS", "file:/"))
+    if scheme in (None, "file"):
+        return None
+    if scheme in S3_SCHEMES:
+        try:
+            private.jvm().org.apache.hadoop.fs.FileSystem.getFileSystemClass(scheme, configuration)
+        except (Py4JError, PySparkException):
+            return None
+    return HadoopFolder(sc, location)
 
 
-def checksum(sc: SparkContext, url: str) -> str | None:
-    """What the file system knows of a file's content without reading it."""
-    with _as_os_error():
-        path = _package(sc).Path(url)
-        found = path.getFileSystem(_configuration(sc)).getFileChecksum(path)
-        return None if found is None else str(found.toString())
+def _remote(
+    method: Callable[Concatenate[HadoopFolder, P], T],
+) -> Callable[Concatenate[HadoopFolder, P], T]:
+    """Limit a method's time, and raise what Java throws as OSError."""
+
+    @wraps(method)
+    def call(self: HadoopFolder, /, *arguments: P.args, **options: P.kwargs) -> T:
+        def work() -> T:
+            # A thread that Py4J starts does not see the jars of --jars and --packages.
+            self._jvm.Thread.currentThread().setContextClassLoader(self._loader)
+            try:
+                return method(self, *arguments, **options)
+            except Py4JJavaError as error:
+                thrown = error.java_exception
+                name, message = thrown.getClass().getSimpleName(), thrown.getMessage()
+            except PySparkException as error:
+                name, message = "", str(error)
+            if name == "RemoteFileChangedException":
+                raise Changed(f"{self}/{arguments[0]}")
+            kind = FileNotFoundError if name == "FileNotFoundException" else OSError
+            raise kind(without_passwords(message or name).partition("\n")[0])
+
+        return in_time(str(self), work)
+
+    return call
 
 
 class HadoopFolder(Folder):
+    portable = False
+
     def __init__(self, sc: SparkContext, location: str) -> None:
-        self._sc: Any = sc
-        self._hadoop = _package(sc)
-        with _as_os_error():
-            path = self._hadoop.Path(location)
-            self._fs = path.getFileSystem(_configuration(sc))
-            self.root = self._fs.makeQualified(path).toString()
+        self.root = location
+        self._jvm = private.jvm()
+        self._configuration = private.hadoop_configuration(sc)
+        self._loader = self._configuration.getClassLoader()
+        self._hadoop = self._jvm.org.apache.hadoop.fs
+        self._path_class = self._hadoop.Path  # each step of a Java name is a call
+        self._connect()
+        self.renames = scheme_of(self.root) in _RENAME_IN_ONE_STEP
+
+    @_remote
+    def _connect(self) -> None:
+        path = self._path_class(self.root)
+        self._fs = path.getFileSystem(self._configuration)
+        self.root = self._fs.makeQualified(path).toString()
+        self._has_etags = scheme_of(self.root) == "s3a"
 
     def _path(self, path: str) -> Any:
-        return self._hadoop.Path(self.url(path))
+        return self._path_class(self.url(path))
+
+    def _described(self, status: Any) -> Entry:
+        name = status.getPath().getName()
+        if status.isDirectory():
+            return Entry(name, True)
+        etag = status.getETag().strip('"') if self._has_etags else None
+        modified = status.getModificationTime() / 1000
+        return Entry(name, False, status.getLen(), int(modified) if etag else modified, etag)
 
     def read(self, path: str) -> bytes | None:
-        with _as_os_error():
-            if not self._fs.exists(self._path(path)):
-                return None
-        with self.open(path) as file:
-            return bytes(file.read())
+        with suppress(FileNotFoundError):
+            return self._fetch(path)
+        return None
 
-    def names(self, path: str) -> list[str]:
-        with _as_os_error():
-            if not self._fs.exists(self._path(path)):
-                return []
-            return sorted(
-                each.getPath().getName() for each in self._fs.listStatus(self._path(path))
-            )
+    def entry(self, path: str) -> Entry | None:
+        with suppress(FileNotFoundError):
+            return self._status(path)
+        return None
 
-    def open(self, path: str) -> AbstractContextManager[Any]:
-        with _as_os_error():
-            size = self._fs.getFileStatus(self._path(path)).getLen()
-            return _JavaFile(self._sc, self._fs.open(self._path(path)), size)
+    def entries(self, path: str) -> list[Entry]:
+        with suppress(FileNotFoundError):
+            return self._statuses(path)
+        return []
 
+    @_remote
+    def _status(self, path: str) -> Entry:
+        return self._described(self._fs.getFileStatus(self._path(path)))
+
+    @_remote
+    def _statuses(self, path: str) -> list[Entry]:
+        return [*map(self._described, self._fs.listStatus(self._path(path)))]
+
+    def open(self, path: str) -> Any:
+        """Slow, since the bytes pass through Py4J: for a file's first lines or its footer."""
+        return RangeFile(self._status(path).size, lambda *span: self._fetch(path, *span))
+
+    @_remote
+    def _fetch(self, path: str, start: int = 0, stop: int = 2**31 - 16) -> bytes:
+        stream = self._fs.open(self._path(path))
+        try:
+            if start:
+                stream.seek(start)
+            return bytes(stream.readNBytes(stop - start))
+        finally:
+            stream.close()
+
+    @_remote
+    def checksum(self, path: str) -> str | None:
+        found = self._fs.getFileChecksum(self._path(path))
+        return None if found is None else str(found.toString())
+
+    @_remote
     def create(self, path: str, content: bytes) -> None:
-        with _as_os_error():
-            stream = self._fs.create(self._path(path), True)
-            try:
-                stream.write(content)
-            finally:
-                stream.close()
+        _write(self._fs.create(self._path(path), True), content)
 
+    def replace_if(self, path: str, text: str, expected: bytes | None) -> None:
+        if not self._has_etags or not self._writes_conditionally():
+            return super().replace_if(path, text, expected)
+        before = self.entry(path)
+        if self.read(path) != expected:
+            raise Changed(f"{self}/{path}")
+        try:
+            self._create_if(path, text.encode(), before.etag if before else None)
+        except Changed:
+            if self.read(path) != text.encode():  # or else a retry met its own first attempt
+                raise
+
+    @_remote
+    def _writes_conditionally(self) -> bool:
+        return bool(self._fs.hasPathCapability(self._path(""), _IF_MATCH))
+
+    @_remote
+    def _create_if(self, path: str, content: bytes, etag: str | None) -> None:
+        builder = self._fs.createFile(self._path(path)).overwrite(True)
+        builder.must(*((_IF_MATCH, f'"{etag}"') if etag else (_IF_ABSENT, "true")))
+        _write(builder.build(), content)
+
+    @_remote
     def rename(self, path: str, new_path: str) -> None:
         source, target = self._path(path), self._path(new_path)
-        with _as_os_error():
-            self._fs.mkdirs(target.getParent())
-            # FileSystem.rename does not overwrite; FileContext's does, in one step.
-            context = self._hadoop.FileContext.getFileContext(
-                self._fs.getUri(), _configuration(self._sc)
-            )
-            options = self._sc._gateway.new_array(self._hadoop.Options.Rename, 1)
-            options[0] = self._hadoop.Options.Rename.OVERWRITE
-            context.rename(source, target, options)
+        self._fs.mkdirs(target.getParent())
+        # FileSystem.rename does not overwrite; FileContext's does, in one step.
+        context = self._hadoop.FileContext.getFileContext(self._fs.getUri(), self._configuration)
+        option = self._hadoop.Options.Rename
+        context.rename(source, target, private.java_array(option, option.OVERWRITE))
 
+    @_remote
     def remove(self, path: str) -> None:
-        with _as_os_error():
-            self._fs.delete(self._path(path), True)
+        self._fs.delete(self._path(path), True)
 
 
-class _JavaFile(io.RawIOBase):
-    def __init__(self, sc: Any, stream: Any, size: int) -> None:
-        self._utilities = sc._jvm.org.apache.commons.io.IOUtils
-        self._stream, self._size, self._position = stream, size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
-    def read(self, size: int = -1) -> bytes:
-        left = self._size - self._position
-        size = left if size < 0 else min(size, left)
-        if size <= 0:
-            return b""
-        with _as_os_error():
-            self._stream.seek(self._position)
-            self._position += size
-            return bytes(self._utilities.toByteArray(self._stream, size))
-
-    def close(self) -> None:
-        if not self.closed:
-            self._stream.close()
-        super().close()
-
-
-def _package(sc: Any) -> Any:
-    return sc._jvm.org.apache.hadoop.fs
-
-
-def _configuration(sc: Any) -> Any:
-    return sc._jsc.hadoopConfiguration()
-
-
-@contextmanager
-def _as_os_error() -> Iterator[None]:
+def _write(stream: Any, content: bytes) -> None:
     try:
-        yield
-    except (Py4JJavaError, PySparkException) as error:
-        cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
-        raise OSError(without_passwords(str(cause)).partition("\n")[0]) from None
+        stream.write(content)
+    finally:
+        stream.close()
