@@ -1,31 +1,35 @@
-"""The stages, in order: pivot, neighbours, weights and scores, lists."""
+"""The stages, in order."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from corate.core.neighbours import Neighbours
+import pyarrow as pa
+
+from corate.core.candidates import Candidates
+from corate.data.interactions import Sources
+from corate.data.matrix import Matrix
+from corate.data.tables import Axis
+from corate.engine import Cache, Table
 from corate.errors import InputError
-from corate.lists import make_lists, offered_items
 from corate.progress import Progress
 from corate.settings import Settings
-from corate.spark.cache import Cache
-from corate.spark.tables import Table
-from corate.stages.baseline import fit_baseline
-from corate.stages.matrix import AxisName, Matrix
-from corate.stages.neighbours import find_neighbours, item_rows
+from corate.stages import content_scores as content
+from corate.stages import tables as tabled
+from corate.stages.fields import check_names
+from corate.stages.lists import listings, popular_table, recommendation_table, top_n_for
+from corate.stages.neighbours import NeighbourTable, item_neighbours, user_neighbours
+from corate.stages.partition import partition
 from corate.stages.pivot import pivot
-from corate.stages.plan import axes_needed, describe_plan, facts_of
+from corate.stages.plan import check_settings, describe_plan, facts_of
+from corate.stages.popular import category_groups
 from corate.stages.predictions import predict_pairs
-from corate.stages.scores import Weigher, poll_items, poll_users, scoring_for, weigh
-from corate.stages.tables import history_table, neighbour_table, user_table
-
-if TYPE_CHECKING:
-    from pyspark import RDD
-
-    from corate.input import Sources
+from corate.stages.profiles import item_profiles
+from corate.stages.rules import offered_items
+from corate.stages.scores import ItemScorer, Scorer, UserScorer, scoring_for
+from corate.stages.weights import Weigher, weigh
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,7 @@ class Model:
 
     sources: Sources
     matrix: Matrix
-    rows: dict[AxisName, RDD[Any]]
-    neighbours: dict[AxisName, RDD[Neighbours]]
-    k: int
+    neighbours: dict[Axis, NeighbourTable]
     facts: dict[str, Any]
     release: Callable[[], None]
 
@@ -45,6 +47,7 @@ class Model:
 class Result:
     tables: dict[str, Table]
     facts: dict[str, Any]
+    offered: pa.Array  # the ids of the items that the rules allow
     release: Callable[[], None]
 
 
@@ -60,74 +63,96 @@ def run(sources: Sources, settings: Settings, progress: Progress) -> Result:
 
 
 def fit(sources: Sources, settings: Settings, progress: Progress) -> Model:
-    _check(sources, settings)
-    cache = Cache(sources.interactions.chunks.context)
+    check_settings(sources, settings)
+    cache = Cache(sources.interactions.chunks.engine)
+    progress.task_counts = cache.engine.task_counts
     with progress.stage("pivot"):
-        matrix = pivot(sources, settings, cache)
-        matrix = replace(matrix, baseline=fit_baseline(matrix, settings.prediction))
-    facts = facts_of(matrix, settings) | {"columns": sources.interactions.columns}
-    progress.say(describe_plan(facts, settings))
-
-    rows: dict[AxisName, RDD[Any]] = {"user": matrix.blocks}
-    neighbours = {}
-    for axis in axes_needed(settings):
-        with progress.stage(f"{axis} neighbours"):
-            if axis == "item":
-                rows[axis] = cache.compute(item_rows(matrix, settings))
-            neighbours[axis] = cache.compute(find_neighbours(rows[axis], matrix, axis, settings))
-    return Model(sources, matrix, rows, neighbours, settings.neighbours.k, facts, cache.release)
+        matrix = pivot(partition(sources, settings, cache), settings, cache)
+    facts = sources.facts | facts_of(matrix, settings) | {"columns": sources.interactions.columns}
+    progress.say(describe_plan(facts, sources.notes, settings))
+    neighbours: dict[Axis, NeighbourTable] = {}
+    if "user" in settings.axes:
+        with progress.stage("user neighbours"):
+            neighbours["user"] = user_neighbours(matrix, matrix.blocks, settings, cache)
+    if "item" in settings.axes:
+        with progress.stage("item neighbours"):
+            neighbours["item"] = item_neighbours(matrix, settings, cache)
+    return Model(sources, matrix, neighbours, facts, cache.release)
 
 
 def apply(model: Model, settings: Settings, progress: Progress) -> Result:
-    """Make the tables. Against `fit`, the settings may have a smaller k, and other weights,
-    formula, ranking and blend. The method's axis has to be one that was fitted."""
-    matrix, sources, k = model.matrix, model.sources, settings.neighbours.k
-    cache = Cache(matrix.blocks.context)
-    neighbours = {axis: model.neighbours[axis] for axis in axes_needed(settings)}
-    if k < model.k:
-        neighbours = {
-            axis: table.map(lambda block: block.nearest(k)) for axis, table in neighbours.items()
-        }
-    offered = offered_items(matrix, sources, settings)
-    scoring = cache.share(scoring_for(matrix, offered, settings))
-
-    if "item" in neighbours and Weigher(matrix.scale, settings).needs_rows:
-        with progress.stage("item weights"):
-            rows = model.rows["item"]
-            neighbours["item"] = weigh(neighbours["item"], rows, matrix, "item", settings, cache)
-
-    voting = None
+    matrix, sources = model.matrix, model.sources
+    cache, facts, tables = Cache(matrix.engine), model.facts | {"ranker": None}, {}
+    near = {}
+    for axis in settings.axes:
+        table, k = model.neighbours[axis], settings.k_of(axis)
+        table = replace(table, blocks=table.blocks.map(lambda b, k=k: b.nearest(k)))
+        weigher = Weigher(matrix.scale, settings, matrix.density * (axis == "user"))
+        near[axis] = weigh(table, weigher, cache)
+    offered = offered_items(matrix, sources, settings.rules)
+    boost = offered * matrix.items.counts.clip(min=1) ** float(
+        settings.recommend.popularity_exponent
+    )
+    scoring = cache.broadcast(scoring_for(matrix, boost, settings.candidate_depth, settings))
+    scorer: Scorer | None = None
     if settings.method == "item":
-        with progress.stage("scores"):
-            voting = poll_items(neighbours["item"], matrix, scoring, settings, cache)
-    elif "user" in neighbours:
-        with progress.stage("scores"):
-            voting = poll_users(neighbours["user"], matrix, scoring, settings, cache)
-        neighbours["user"] = voting.neighbours
-
-    facts, votes = dict(model.facts), voting.votes if voting else None
-    tables = make_lists(matrix, votes, offered, sources, settings, progress, cache, facts)
+        scorer = ItemScorer(near["item"], matrix, scoring, settings, cache)
+    elif "user" in near:
+        scorer = UserScorer(near["user"], matrix.blocks, scoring, settings, cache)
+    found = scorer and scorer.best().map(Candidates.of)
+    groups = category_groups(matrix, sources, settings)
+    top_n = cache.broadcast(
+        top_n_for(matrix.items.popularity, offered, groups, matrix.scale.low, settings)
+    )
+    profiles = None
+    if sources.items:
+        check_names(sources.items, settings.content)
+    if settings.method in ("content", "hybrid"):
+        profiles = item_profiles(sources.items, matrix.items.ids, settings, cache)
+        blend = content.blend_for(matrix, offered, settings.list_depth, settings)
+        matched = content.match_users(
+            matrix.blocks, found, profiles, matrix, blend, settings, cache
+        )
+        found = matched.candidates
+        tables |= {
+            "item_profiles": content.item_profile_table(profiles, matrix),
+            "user_profiles": matched.user_profiles,
+        }
+        if settings.method == "content":
+            tables["item_neighbours"] = tabled.item_neighbour_table(
+                content.content_neighbours(profiles, settings.neighbours.k, cache), matrix
+            )
+    lists = listings(matrix, found, groups, sources.users)
+    if (
+        sources.items
+        and not profiles
+        and settings.recommend.fill
+        and (short := content.short_lists(lists, top_n, cache))
+    ):
+        try:
+            profiles = item_profiles(sources.items, matrix.items.ids, settings, cache)
+        except InputError as error:
+            progress.say(f"Short lists are filled from popularity alone. {error}")
+        else:
+            blend = content.blend_for_fill(top_n.value, offered, settings.list_depth)
+            matched = content.match_users(short, None, profiles, matrix, blend, settings, cache)
+            lists = content.followed_by(lists, matched.candidates, top_n.value.least_score)
+    tables["recommendations"] = recommendation_table(
+        lists, matrix, top_n, groups.names, profiles and profiles.attributes
+    )
     tables |= {
-        f"{axis}_neighbours": neighbour_table(table, matrix, axis)
-        for axis, table in neighbours.items()
+        "items": tabled.item_table(matrix, sources),
+        "users": tabled.user_table(matrix),
+        "popular": popular_table(top_n, matrix.items.ids, matrix.engine),
     }
-    tables |= {"history": history_table(matrix), "users": user_table(matrix)}
+    if settings.output.history:
+        tables["history"] = tabled.history_table(matrix)
+    if settings.output.neighbours and "user" in near:
+        tables["user_neighbours"] = tabled.user_neighbour_table(near["user"].blocks, matrix, cache)
+    if settings.output.neighbours and "item" in near:
+        tables["item_neighbours"] = tabled.item_neighbour_table(near["item"].blocks, matrix)
     if sources.pairs is not None:
-        with progress.stage("predictions"):
-            answer = voting.answer if voting else None
-            tables["predictions"] = predict_pairs(sources.pairs, matrix, answer, scoring, cache)
-    return Result(tables, facts, cache.release)
-
-
-def _check(sources: Sources, settings: Settings) -> None:
-    if settings.recommend.rank_by == "rating" and sources.interactions.feedback != "ratings":
-        raise InputError(
-            "recommend.rank_by is rating, but the input has no ratings. "
-            "Set recommend.rank_by=affinity, or name the rating column with input.rating."
+        tables["predictions"] = predict_pairs(
+            sources.pairs, matrix, scorer and scorer.of_pairs, None, cache
         )
-    if settings.method in ("content", "hybrid") and settings.recommend.rank_by == "rating":
-        raise InputError(
-            f"method={settings.method} cannot rank by rating. Set recommend.rank_by=affinity."
-        )
-    if settings.method in ("content", "hybrid") and sources.items is None:
-        raise InputError(f"method={settings.method} needs the items' attributes. Give --items.")
+    return Result(tables, facts, matrix.items.ids.value.filter(offered), cache.release)

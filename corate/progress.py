@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
 
-from rich import progress as bars
-from rich.console import Console
+_log = logging.getLogger("corate")
 
 
 class Progress:
     def __init__(self, quiet: bool = False) -> None:
         self.seconds: dict[str, float] = {}
-        self._console = Console(
-            stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False
-        )
+        self.task_counts: Callable[[], tuple[int, int]] = lambda: (0, 0)  # finished, and all
+        self._quiet = quiet
         self._animated = not quiet and sys.stderr.isatty()
 
     def say(self, text: str) -> None:
-        self._console.print(text, soft_wrap=True)
+        _log.log(logging.DEBUG if self._quiet else logging.INFO, "%s", text)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -35,14 +33,17 @@ class Progress:
 
     @contextmanager
     def _bar(self, name: str) -> Iterator[None]:
+        from rich import progress as bars
+        from rich.console import Console
+
         columns = (bars.TextColumn(f"  {name:<16}"), bars.BarColumn(), bars.TimeElapsedColumn())
         finished = threading.Event()
-        with bars.Progress(*columns, console=self._console, transient=True) as display:
+        with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
             task = display.add_task(name, total=None)
 
             def follow() -> None:
                 while not finished.wait(0.5):
-                    done, total = _running_tasks()
+                    done, total = self.task_counts()
                     display.update(task, completed=done, total=total or None)
 
             follower = threading.Thread(target=follow, daemon=True)
@@ -52,15 +53,3 @@ class Progress:
             finally:
                 finished.set()
                 follower.join()
-
-
-def _running_tasks() -> tuple[int, int]:
-    """Finished and all tasks of the running Spark stages. Blocks hold equal work."""
-    sc: Any = getattr(
-        getattr(sys.modules.get("pyspark"), "SparkContext", None), "_active_spark_context", None
-    )
-    if sc is None:
-        return 0, 0
-    tracker = sc.statusTracker()
-    stages = [info for info in map(tracker.getStageInfo, tracker.getActiveStageIds()) if info]
-    return sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)

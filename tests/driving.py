@@ -1,10 +1,11 @@
-"""Running the pipeline inside the tests' one Spark session."""
+"""Running the pipeline in the tests' own process."""
 
 import pyarrow as pa
 
 from corate import pipeline
 from corate.data.interactions import Interactions
-from corate.input import Paths, Sources, read_sources
+from corate.data.interactions import Sources
+from corate.input import Paths, read_sources
 from corate.progress import Progress
 from corate.settings import load_settings, override
 
@@ -21,11 +22,11 @@ def tables_of(sources, settings, *names):
     return *tables, result.facts
 
 
-def run_file(sc, path, settings, *names):
-    return tables_of(read_sources(sc, Paths(str(path)), settings), settings, *names)
+def run_file(engine, path, settings, *names):
+    return tables_of(read_sources(engine, Paths(str(path)), settings), settings, *names)
 
 
-def sources_of(sc, rows, chunks=1, pairs=None, feedback="ratings"):
+def sources_of(engine, rows, chunks=1, pairs=None, feedback="ratings"):
     """From (user, item, value, time) rows."""
 
     def chunk(part):
@@ -35,9 +36,9 @@ def sources_of(sc, rows, chunks=1, pairs=None, feedback="ratings"):
         return pa.table([*ids, *numbers], ["user", "item", "value", "time"])
 
     log = Interactions(
-        sc.parallelize([chunk(rows[i::chunks]) for i in range(chunks)], chunks), feedback, True
+        engine.parallelize([chunk(rows[i::chunks]) for i in range(chunks)]), feedback, True
     )
     if pairs is not None:
         users, items = zip(*pairs, strict=True)
-        pairs = sc.parallelize([pa.table({"user": users, "item": items})], 1)
+        pairs = engine.parallelize([pa.table({"user": users, "item": items})])
     return Sources(log, pairs=pairs)

@@ -31,6 +31,10 @@ def mapped(table, function):
     return {a: {b: function(a, b, v) for b, v in row.items()} for a, row in table.items()}
 
 
+def preference(place):
+    return place**2 if place > 0.4000001 else 0.0
+
+
 def shared_cosine(x, y):
     norms = math.hypot(*x) * math.hypot(*y)
     return float(x @ y) / norms if min(math.hypot(*x), math.hypot(*y)) > 1e-9 else 0.0
@@ -106,7 +110,7 @@ class Model:
         self.by_user, chosen = settings.method == "user", settings.neighbours
         self.fit_biases()
         bottom = min(self.low, 0)
-        liking = mapped(self.ratings, lambda u, i, r: ((r - bottom) / (self.high - bottom)) ** 2)
+        liking = mapped(self.ratings, lambda u, i, r: preference((r - bottom) / (self.high - bottom)))
         compared = liking if chosen.compared_values == "preferences" else self.ratings
         if chosen.measure == "adjusted_cosine":
             compared = mapped(compared, lambda u, i, r: r - np.mean([*self.ratings[u].values()]))

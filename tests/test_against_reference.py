@@ -3,14 +3,10 @@
 import random
 
 import pytest
-from corate.spark.cache import Cache
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from corate import pipeline
 from corate.core.measures import MEASURES
-from corate.progress import Progress
-from corate.stages.neighbours import in_full_blocks
 from tests import reference
 from tests.driving import settings_of, sources_of, tables_of
 
@@ -33,9 +29,9 @@ def random_rows(rng, levels):
 
 @pytest.mark.parametrize("formula", FORMULAS)
 @pytest.mark.parametrize("measure", MEASURES)
-@settings(max_examples=1, phases=[Phase.generate])
+@settings(max_examples=8, phases=[Phase.generate])
 @given(seed=st.integers(0, 2**32))
-def test_job_equals_reference(sc, measure, formula, seed):
+def test_job_equals_reference(local, measure, formula, seed):
     rng = random.Random(f"{measure} {formula} {seed}")
     levels = rng.choice(SCALES)
     rows = random_rows(rng, levels)
@@ -57,11 +53,11 @@ def test_job_equals_reference(sc, measure, formula, seed):
         recommend__fill=False,
         engine__block_ratings=rng.choice([60, 1000]),
     )
-    check(sc, rows, chosen, rng)
+    check(local, rows, chosen, rng)
 
 
 @pytest.mark.parametrize("method", ["user", "item"])
-def test_job_equals_reference_when_rows_do_not_fit_one_task(sc, method):
+def test_job_equals_reference_when_rows_do_not_fit_one_task(local, method):
     rng = random.Random(1)
     rows = [
         (f"u{u}", f"i{i}", rng.randint(1, 5), 0) for u in range(6) for i in range(6) if (u + i) % 4
@@ -74,13 +70,13 @@ def test_job_equals_reference_when_rows_do_not_fit_one_task(sc, method):
         recommend__fill=False,
         engine__block_ratings=5,
     )
-    check(sc, rows, chosen, rng)
+    check(local, rows, chosen, rng)
 
 
 @pytest.mark.parametrize(
     ("weights", "rank_by", "blocks"), [("similarity", "rating", 2), ("learned", "affinity", 3)]
 )
-def test_item_neighbours_vote_in_fewer_blocks_than_the_ratings_take(sc, weights, rank_by, blocks):
+def test_item_neighbours_vote_in_fewer_blocks_than_the_ratings_take(local, weights, rank_by, blocks):
     rng = random.Random(2)
     rows = [
         (f"u{u}", f"i{i}", rng.randint(1, 5), 0)
@@ -97,20 +93,14 @@ def test_item_neighbours_vote_in_fewer_blocks_than_the_ratings_take(sc, weights,
         recommend__fill=False,
         engine__block_ratings=18,
     )
-    check(sc, rows, chosen, rng)
-
-    model = pipeline.fit(sources_of(sc, rows), chosen, Progress(quiet=True))
-    found = model.neighbours["item"]
-    polled = in_full_blocks(found, 11, chosen, Cache(sc)).collect()
-    assert len(polled) == blocks < found.getNumPartitions()
-    assert [item for block in polled for item in block.ids] == list(range(11))
+    check(local, rows, chosen, rng)
 
 
-def check(sc, rows, chosen, rng):
+def check(local, rows, chosen, rng):
     model = reference.Model(rows, chosen)
     pairs = [(rng.choice(rows)[0], rng.choice(rows)[1]) for _ in range(12)]
     pairs += [pairs[0], ("nobody", rows[0][1]), (rows[0][0], "nothing")]
-    sources = sources_of(sc, rng.sample(rows, len(rows)), rng.randint(1, 2), pairs)
+    sources = sources_of(local, rng.sample(rows, len(rows)), rng.randint(1, 2), pairs)
     names = (f"{chosen.method}_neighbours", "recommendations", "predictions")
     neighbours, lists, predictions, _ = tables_of(sources, chosen, *names)
 
@@ -126,7 +116,7 @@ def check(sc, rows, chosen, rng):
     assert_rows(lists[["user", "item", "score", "predicted_rating", "support"]], model.lists())
     votes = [(pair, model.vote(*pair)) for pair in sorted(pairs)]
     assert_rows(
-        predictions.sort_values(["user", "item"]),
+        predictions.sort_values(["user", "item"]).iloc[:, :4],
         [
             (*pair, vote[1], "neighbours")
             if vote

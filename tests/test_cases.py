@@ -11,10 +11,10 @@ def near(value):
 
 
 @pytest.fixture
-def run(sc, cases):
+def run(local, cases):
     def run(name, config="textbook", **changes):
         chosen = settings_of(config, **changes)
-        return Outcome(*run_file(sc, cases / name, chosen, "user_neighbours", "recommendations"))
+        return Outcome(*run_file(local, cases / name, chosen, "user_neighbours", "recommendations"))
 
     return run
 
@@ -156,8 +156,8 @@ def test_a_header_alone_is_refused(run):
 
 
 @pytest.mark.parametrize("method", ["user", "item"])
-def test_a_log_in_which_nobody_has_a_neighbour(sc, method):
-    sources = sources_of(sc, [("ann", "a", 4, 0), ("bob", "b", 5, 0)])
+def test_a_log_in_which_nobody_has_a_neighbour(local, method):
+    sources = sources_of(local, [("ann", "a", 4, 0), ("bob", "b", 5, 0)])
     chosen = settings_of(method=method)
     near, lists, _ = tables_of(sources, chosen, f"{method}_neighbours", "recommendations")
     assert near.empty

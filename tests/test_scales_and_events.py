@@ -14,46 +14,46 @@ ROWS = [
 ]
 
 
-def lists(sc, rows, feedback="ratings", **changes):
-    sources = sources_of(sc, rows, feedback=feedback)
+def lists(local, rows, feedback="ratings", **changes):
+    sources = sources_of(local, rows, feedback=feedback)
     return tables_of(sources, settings_of(**changes), "recommendations")[0]
 
 
 @pytest.mark.parametrize("feedback", ["ratings", "events"])
-def test_values_times_twenty_give_the_same_lists(sc, feedback):
-    plain = lists(sc, ROWS, feedback)
-    scaled = lists(sc, [(u, i, 20 * r, t) for u, i, r, t in ROWS], feedback)
+def test_values_times_twenty_give_the_same_lists(local, feedback):
+    plain = lists(local, ROWS, feedback)
+    scaled = lists(local, [(u, i, 20 * r, t) for u, i, r, t in ROWS], feedback)
     assert scaled[["user", "item"]].equals(plain[["user", "item"]])
     assert list(scaled.score) == pytest.approx(list(plain.score))
 
 
-def test_a_stray_counts_as_the_top_of_the_scale(sc):
-    top, stray = (lists(sc, [*ROWS, ("u0", "odd", rating, 0)]) for rating in (5, 999))
+def test_a_stray_counts_as_the_top_of_the_scale(local):
+    top, stray = (lists(local, [*ROWS, ("u0", "odd", rating, 0)]) for rating in (5, 999))
     assert stray.drop(columns="reasons").equals(top.drop(columns="reasons"))
 
 
 @pytest.mark.parametrize("method", ["user", "item"])
-def test_a_dislike_draws_in_less_than_a_favourite(sc, method):
+def test_a_dislike_draws_in_less_than_a_favourite(local, method):
     fans = [
         (f"{kind}{n}", f"{kind} {part}", 10, 0) for kind in "ab" for n in range(3) for part in "12"
     ]
-    mine = lists(sc, [*fans, ("me", "a 1", -8, 0), ("me", "b 1", 10, 0)], method=method)
+    mine = lists(local, [*fans, ("me", "a 1", -8, 0), ("me", "b 1", 10, 0)], method=method)
     scores = mine[mine.user == "me"].set_index("item").score
     assert scores["b 2"] > 10 * scores["a 2"]
 
 
-def test_events_add_up_and_decay(sc):
+def test_events_add_up_and_decay(local):
     shared = [("me", "x", 1, 100 * DAY), ("other", "x", 1, 100 * DAY)]
     rows = [*shared, ("other", "recent", 2, 100 * DAY), *[("other", "thrice", 1, 80 * DAY)] * 3]
     for half_life, ratio in ((None, 3 / 2), (10, 3 / 4 / 2)):
-        found = lists(sc, rows, "events", events__damping="none", events__half_life_days=half_life)
+        found = lists(local, rows, "events", events__damping="none", events__half_life_days=half_life)
         scores = found.set_index("item").score
         assert scores["thrice"] / scores["recent"] == pytest.approx(ratio, rel=1e-5)
 
 
-def test_item_reasons_are_the_largest_terms_of_the_score(sc):
+def test_item_reasons_are_the_largest_terms_of_the_score(local):
     chosen = settings_of(method="item", engine__block_ratings=400, recommend__fill=False)
-    found, near, _ = tables_of(sources_of(sc, ROWS), chosen, "recommendations", "item_neighbours")
+    found, near, _ = tables_of(sources_of(local, ROWS), chosen, "recommendations", "item_neighbours")
     weights = near.set_index(["item", "neighbour"]).weight.to_dict()
     assert len(found) == 200
     for user, item, reasons in zip(found.user, found["item"], found.reasons, strict=True):
@@ -64,18 +64,18 @@ def test_item_reasons_are_the_largest_terms_of_the_score(sc):
         assert [(reason["value"], reason["weight"]) for reason in reasons] == largest
 
 
-def test_a_purchase_without_a_rating_is_not_offered_again(sc, tmp_path):
+def test_a_purchase_without_a_rating_is_not_offered_again(local, tmp_path):
     rows = ["a,x,purchase,5", "a,y,purchase,4", "a,z,purchase,4", "b,x,purchase,5", "b,y,purchase,"]
     file = tmp_path / "orders.csv"
     file.write_text("\n".join(["user,item,event,rating", *rows, "c,x,purchase,"]))
-    lists, facts = run_file(sc, file, settings_of(input__scale=[2, 5]), "recommendations")
+    lists, facts = run_file(local, file, settings_of(input__scale=[2, 5]), "recommendations")
     assert lists.groupby("user")["item"].agg(set).to_dict() == {"b": {"z"}, "c": {"y", "z"}}
     assert facts["ratings"] == 4
 
 
-def test_counts_without_a_header_are_not_taken_for_ratings(sc, tmp_path):
+def test_counts_without_a_header_are_not_taken_for_ratings(local, tmp_path):
     file = tmp_path / "plays.tsv"
     file.write_text("".join(f"u{at % 7}\ts{at}\t{1 + 200 // (at + 1)}\n" for at in range(200)))
     with pytest.raises(InputError, match=r"set input\.count=3"):
-        run_file(sc, file, settings_of())
-    assert run_file(sc, file, settings_of(input__count="3"))[0]["ratings"] == 200
+        run_file(local, file, settings_of())
+    assert run_file(local, file, settings_of(input__count="3"))[0]["ratings"] == 200

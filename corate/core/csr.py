@@ -4,18 +4,24 @@ Users and items are numbered in the order of their ids as text, so the lower num
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corate.core.packing import INDEX, Array, Packed
+
+_SMALL_SPAN = 1 << 21  # of numbers, for which a table with a place for each is no burden
 
 
 @dataclass(frozen=True)
 class Pattern(Packed):
-    """Row `ids[i]` holds `indices[indptr[i]:indptr[i + 1]]`. Ids ascend."""
+    """Row `ids[i]` holds `indices[indptr[i]:indptr[i + 1]]`. Ids ascend.
+
+    A subclass's further arrays have an entry for each index, or are empty.
+    """
 
     ids: Array
     indptr: Array
@@ -40,12 +46,15 @@ class Pattern(Packed):
 
     def positions(self, ids: Array) -> Array:
         """Where each of `ids`, all of which are here, stands among the rows."""
-        lookup = np.zeros(int(self.ids.max(initial=0)) + 1, INDEX)
-        lookup[self.ids] = np.arange(len(self.ids))
-        return lookup.take(ids)
+        return places_in(self.ids, ids).view(INDEX)
+
+    @property
+    def pattern(self) -> "Pattern":
+        return Pattern(self.ids, self.indptr, self.indices)
 
     def with_entries(self, ids: Array, indptr: Array, entries: Array | slice) -> Self:
-        return type(self)(ids, indptr, self.indices[entries])
+        arrays = (getattr(self, field.name) for field in fields(self)[2:])
+        return type(self)(ids, indptr, *(each[entries] if len(each) else each for each in arrays))
 
     def between(self, first: int, last: int) -> Self:
         """The rows at positions `first` up to, but without, `last`."""
@@ -54,9 +63,11 @@ class Pattern(Packed):
         return self.with_entries(self.ids[first:last], indptr - indptr[0], entries)
 
     def like(self, other: "Pattern") -> Self:
-        """The rows of `other`, whose ids are an unbroken range."""
-        first = int(np.searchsorted(self.ids, other.ids[0]))
-        return self.between(first, first + len(other.ids))
+        """The rows of `other`, all of which are here."""
+        places = self.positions(other.ids)
+        if len(places) and places[-1] - places[0] == len(places) - 1:
+            return self.between(int(places[0]), int(places[-1]) + 1)
+        return self.only(np.bincount(places, minlength=len(self.ids)) > 0)
 
     def only(self, rows: Array) -> Self:
         """The rows for which the mask `rows` is true."""
@@ -68,10 +79,26 @@ class Pattern(Packed):
         return self.with_entries(self.ids, indptr_of(entries)[self.indptr], entries)
 
     @classmethod
+    def stacked(cls, blocks: Sequence[Self]) -> Self:
+        """Blocks that cover separate ranges of ids, as one."""
+        blocks = sorted(blocks, key=lambda block: block.ids[:1].tolist())
+        if len(blocks) == 1:
+            return blocks[0]
+        ids, lengths = (np.concatenate([getattr(b, n) for b in blocks]) for n in ("ids", "lengths"))
+        return cls(ids, indptr_of(lengths), *cls._joined_entries(blocks))
+
+    @classmethod
+    def _joined_entries(cls, blocks: Sequence[Self]) -> Iterable[Array]:
+        return (np.concatenate([getattr(b, f.name) for b in blocks]) for f in fields(cls)[2:])
+
+    @staticmethod
+    def empty(ids: Array) -> "Pattern":
+        return Pattern(ids, np.zeros(len(ids) + 1, INDEX), np.empty(0, INDEX))
+
+    @classmethod
     def from_pairs(cls, ids: Array, rows: Array, indices: Array) -> "Pattern":
         """The distinct (row, column) pairs, which may come in any order."""
-        keys = np.sort(pair_keys(rows, indices))  # several times faster than np.unique
-        rows, indices = split_keys(keys[np.diff(keys, prepend=-1) != 0])
+        rows, indices = split_keys(distinct(pair_keys(rows, indices)))
         return Pattern(ids, indptr_in(ids, rows), indices)
 
 
@@ -102,18 +129,21 @@ class CSR(Pattern):
         codes = np.arange(len(values), dtype=INDEX)
         return CSR(self.ids, self.indptr, self.indices, codes, values)
 
-    @staticmethod
-    def stacked(blocks: Sequence["CSR"]) -> "CSR":
-        """Blocks that cover separate ranges of ids, as one."""
-        blocks = sorted(blocks, key=lambda block: block.ids[:1].tolist())
-        if len(blocks) == 1:
-            return blocks[0]
-        return CSR(
-            np.concatenate([block.ids for block in blocks]),
-            indptr_of(np.concatenate([block.lengths for block in blocks])),
-            np.concatenate([block.indices for block in blocks]),
-            *join_codes([(block.codes, block.levels) for block in blocks]),
+    def with_columns(self, columns: Array) -> "CSR":
+        """Each index as its place among the sorted `columns`, or else as their number."""
+        return replace(
+            self, indices=places_in(columns, self.indices).view(INDEX).clip(max=len(columns))
         )
+
+    def narrowed(self) -> "CSR":
+        """With columns numbered anew, if an array with a place for each would be large."""
+        wide = self.indices.max(initial=0) > _SMALL_SPAN
+        return self.with_columns(distinct(self.indices)) if wide else self
+
+    @classmethod
+    def _joined_entries(cls, blocks: Sequence[Self]) -> Iterable[Array]:
+        indices = np.concatenate([block.indices for block in blocks])
+        return indices, *join_codes([(block.codes, block.levels) for block in blocks])
 
     @staticmethod
     def coalesced(blocks: Iterable["CSR"], rows: int, entries: int) -> Iterator["CSR"]:
@@ -130,6 +160,64 @@ class CSR(Pattern):
             held.append(block)
         if held:
             yield CSR.stacked(held)
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """How many rows, or columns, there are of each length. It adds up across blocks."""
+
+    lengths: Array
+    counts: Array
+
+    @staticmethod
+    def of(lengths: Array, counts: Array | None = None) -> "Histogram":
+        totals = np.bincount(lengths, counts)
+        return Histogram(np.flatnonzero(totals), totals[totals > 0].astype(np.int64))
+
+    def __add__(self, other: "Histogram") -> "Histogram":
+        return Histogram.of(np.r_[self.lengths, other.lengths], np.r_[self.counts, other.counts])
+
+    @property
+    def filled(self) -> int:
+        return int(self.counts[self.lengths > 0].sum())
+
+    @property
+    def entries(self) -> int:
+        return int(self.lengths @ self.counts)
+
+    @property
+    def longest(self) -> int:
+        return int(self.lengths.max(initial=0))
+
+    def pairs(self, cap: int = 0) -> int:
+        """The ordered pairs of entries within each: co-ratings, where these are columns."""
+        partners = np.minimum(self.lengths, cap) if cap else self.lengths
+        return int((self.lengths * self.counts.astype(np.float64)) @ partners)
+
+
+def distinct(numbers: Array) -> Array:
+    """Sorted, as `np.unique` has them, but several times as fast."""
+    if numbers.max(initial=0) <= min(_SMALL_SPAN, 16 * len(numbers)):
+        present = np.zeros(int(numbers.max(initial=0)) + 1, bool)
+        present[numbers] = True
+        return np.flatnonzero(present).astype(numbers.dtype)
+    ordered = np.sort(numbers)
+    return ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
+
+
+def places_in(ids: Array, sought: Array) -> Array:
+    """The place of each of `sought` among the ascending `ids`, or -1."""
+    first, span = (int(ids[0]), int(ids[-1]) - int(ids[0]) + 1) if len(ids) else (0, 0)
+    if span > max(_SMALL_SPAN, len(ids)):
+        found = pc.index_in(pa.array(sought.astype(ids.dtype, copy=False)), pa.array(ids))
+        return np.array(found.fill_null(-1))
+    places = (sought.astype(INDEX, copy=False) - INDEX(first)).clip(max=span).view(np.int32)
+    if span == len(ids):
+        places[places == span] = -1
+        return places
+    table = np.full(span + 1, -1, np.int32)
+    table[ids - first] = np.arange(len(ids))
+    return table.take(places)
 
 
 def encode(values: Array) -> tuple[Array, Array]:

@@ -24,7 +24,7 @@ from corate.core.scoring import (
     ScoreOptions,
     Scoring,
     floor_of,
-    nominate,
+    offer,
     predict,
 )
 from corate.core.vectors import prefetch
@@ -45,7 +45,7 @@ class Inverse(Packed):
 
 
 @dataclass(frozen=True)
-class Chosen(Pattern):
+class Ranked(Pattern):
     """Each user's best items, best first."""
 
     scores: Array
@@ -67,27 +67,35 @@ def inverted(block: Neighbours, raters: Array, by_rating: bool) -> list[Inverse]
     return tiles
 
 
-def choose(scoring: Scoring, own: CSR, seen: Pattern, table: Iterable[Inverse]) -> Chosen:
-    best, options, ratings = scoring.blank(len(own.ids)), scoring.options(), _ratings(scoring, own)
+def rank(scoring: Scoring, own: CSR, seen: Pattern, table: Iterable[Inverse]) -> Ranked:
+    best, options, ratings = (
+        scoring.blank(len(own.ids)),
+        scoring.options(scoring.baseline.user_biases(own)),
+        _ratings(scoring, own),
+    )
     for tile in table:
         weights = tile.learned if len(tile.learned) else tile.ticks / RESOLUTION
         links = tile.indptr, tile.positions, weights, tile.offset
         span = int(tile.items[0]), len(tile.items)
         _rank(links, *span, ratings, (seen.indptr, seen.indices), options, best)
     found = best.scores > -np.inf
-    return Chosen(own.ids, indptr_of(found.sum(axis=1)), best.items[found], best.scores[found])
+    return Ranked(own.ids, indptr_of(found.sum(axis=1)), best.items[found], best.scores[found])
 
 
 def explain(scoring: Scoring, own: CSR, pairs: Pattern, table: Iterable[Neighbours]) -> Scores:
-    """The votes on those of each user's `pairs` for which any of their own items speaks."""
-    size, options, ratings = pairs.size, scoring.options(), _ratings(scoring, own)
-    found = np.zeros(size), np.zeros(size, INDEX)
+    """The scores of those of each user's `pairs` for which any of their own items speaks."""
+    size, options, ratings = (
+        pairs.size,
+        scoring.options(scoring.baseline.user_biases(own)),
+        _ratings(scoring, own),
+    )
+    affinities, *found = np.zeros(size), np.zeros(size), np.zeros(size, INDEX)
     reasons = np.zeros((size, REASONS), INDEX), np.zeros((size, REASONS))
     for block in table:
         links = block.indptr, block.indices, block.ticks, block.learned, block.offset
         asked = pairs.indptr, pairs.indices
-        _explain(links, int(block.ids[0]), ratings, asked, options, *found, *reasons)
-    scores = pairs.scores if isinstance(pairs, Chosen) else np.zeros(size)
+        _explain(links, int(block.ids[0]), ratings, asked, options, affinities, *found, *reasons)
+    scores = pairs.scores if isinstance(pairs, Ranked) else affinities
     users, liked = pairs.per_entry(pairs.ids), np.zeros(size, INDEX)
     return Scores(users, pairs.indices, scores, *found, liked, *reasons).supported()
 
@@ -150,9 +158,9 @@ def _rank(
                 if score == 0:
                     continue
                 total += options.biased * options.item_bias[item] * score
-                score = predict(options, users[row], item, total, score)
+                score = predict(options, row, item, total, score)
             if (score if options.by_rating else score * options.most_boost) > floor:
-                nominate(best, options, row, item, score)
+                offer(best, options, row, item, score)
                 floor = floor_of(best, options, row)
 
 
@@ -163,6 +171,7 @@ def _explain(
     ratings: tuple,
     asked: tuple,
     options: ScoreOptions,
+    affinities: Array,
     predicted: Array,
     support: Array,
     because: Array,
@@ -201,15 +210,16 @@ def _explain(
                     total, weight = total + s * (levels[code, RATING] + shift), weight + s
                     support[pair] += 1
                     term = (learned[link] if len(learned) else s) * levels[code, PREFERENCE]
-                    _offer_reason(because, terms, pair, own, settle(term * options.boost[item]))
+                    affinities[pair] += term
+                    offer_reason(because, terms, pair, own, settle(term * options.boost[item]))
             if weight:
-                predicted[pair] = predict(options, users[row], item, total, weight)
+                predicted[pair] = predict(options, row, item, total, weight)
         for entry in range(indptr[row], indptr[row + 1]):
             owned[items[entry]] = False
 
 
 @inlined
-def _offer_reason(because: Array, terms: Array, pair: int, own: int, term: float) -> None:
+def offer_reason(because: Array, terms: Array, pair: int, own: int, term: float) -> None:
     for column in range(REASONS):
         held, held_term = because[pair, column], terms[pair, column]
         if term > held_term or (term == held_term > 0 and own < held):

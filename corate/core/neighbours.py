@@ -1,12 +1,11 @@
 """A block of the neighbour table."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from corate.core.csr import Pattern, indptr_of
+from corate.core.csr import Pattern
 from corate.core.measures import RESOLUTION
 from corate.core.packing import Array
 
@@ -35,18 +34,7 @@ class Neighbours(Pattern):
     def nearest(self, k: int) -> Self:
         return self if self.lengths.max(initial=0) <= k else self.where(self.rank <= k)
 
-    def with_entries(self, ids: Array, indptr: Array, entries: Array | slice) -> Self:
-        arrays = (self.indices, self.ticks, self.overlap, self.learned, self.offset)
-        return type(self)(
-            ids, indptr, *(array[entries] if len(array) else array for array in arrays)
-        )
-
-    @staticmethod
-    def stacked(blocks: Sequence["Neighbours"]) -> "Neighbours":
-        """Blocks that cover separate ranges of ids, as one."""
-        blocks = sorted(blocks, key=lambda block: block.ids[:1].tolist())
-        names = "ids", "lengths", "indices", "ticks", "overlap", "learned", "offset"
-        ids, lengths, *entries = (
-            np.concatenate([getattr(block, name) for block in blocks]) for name in names
-        )
-        return Neighbours(ids, indptr_of(lengths), *entries)
+    @property
+    def named(self) -> Array:
+        """The rows and their neighbours."""
+        return np.concatenate([self.ids, self.indices])

@@ -3,8 +3,7 @@
 import numpy as np
 
 from corate.core.packing import Array
-
-DAY = 86_400.0
+from corate.core.timeline import DAY
 
 
 def merge_repeats(
@@ -38,9 +37,9 @@ def merge_repeats(
     return keys[firsts], anchor + np.add.reduceat(differences, firsts) / counts, latest
 
 
-def decay(times: Array, newest: float, half_life_days: float) -> Array:
-    """1 at the newest time and where the time is unknown, halving with each half-life before."""
-    if not np.isfinite(newest):
+def decay(times: Array, now: float, half_life_days: float) -> Array:
+    """1 from `now` on and where the time is unknown, halving with each half-life before."""
+    if not np.isfinite(now):
         return np.ones(len(times))
-    halvings = np.where(np.isfinite(times), (newest - times) / (half_life_days * DAY), 0.0)
+    halvings = np.where(np.isfinite(times), (now - times) / (half_life_days * DAY), 0.0)
     return np.exp2(-halvings.clip(0, 500))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from corate.core.compiled import kernel, signed, unsigned
+from corate.core.compiled import kernel, unsigned
 from corate.core.csr import CSR
 from corate.core.packing import INDEX, Array
 
@@ -44,19 +44,3 @@ def _level_sums(indptr: Array, codes: Array, levels: Array) -> Array:
             total += levels[codes[at]]
         sums[row] = total
     return sums
-
-
-@kernel
-def row_medians(indptr: Array, values: Array) -> Array:
-    """The median of each row's first, middle and last value.
-
-    Any one of a row's own values keeps its sums small and star ratings exact; a median of three
-    also steps around a stray.
-    """
-    medians = np.zeros(len(indptr) - 1)
-    for row in range(len(medians)):
-        first, last = signed(indptr[row]), signed(indptr[row + 1]) - 1
-        if last >= first:
-            a, b, c = values[first], values[(first + last) // 2], values[last]
-            medians[row] = max(min(a, b), min(max(a, b), c))
-    return medians

@@ -10,7 +10,9 @@ from corate.core.packing import Array
 
 Damping = Literal["log", "sqrt", "none"]
 LIKED = 0.45  # least preference that counts as liking: 3.5 of 5, or 7 of 10
+_DISLIKED = 0.4  # a rating no further up the scale is a dislike: 2 of 5, or 4 of 10
 _MOST_STRAYS = 1000
+_HANDFUL = 10
 
 
 @dataclass(frozen=True)
@@ -39,14 +41,32 @@ class Extremes:
         total = int(self.counts.sum())
         if total < 8:  # too few to call any of them rare
             return (float(self.levels[0]), float(self.levels[-1])) if total else (0.0, 1.0)
-        rare = min(max(total // 10_000, 1), _MOST_STRAYS)
+        # In a large log, a lone value needs to lie less far out to be a mistake.
+        return self._span(max(total // 10_000, 1), 1.0 if total < 1000 else 0.1)
+
+    def rating_span(self) -> tuple[float, float]:
+        """As `span`, and without a handful of values that lie a whole scale's width beyond it."""
+        (low, high), total = self.span(), int(self.counts.sum())
+        core_low, core_high = self._span(min(max(total // 1000, _HANDFUL), total // 10), 1.0)
+        # Fewer than three levels may be but a part of the scale.
+        if total < 8 or np.sum((self.levels >= core_low) & (self.levels <= core_high)) < 3:
+            return low, high
+        return max(low, core_low), min(high, core_high)
+
+    def beyond(self, low: float, high: float) -> dict[str, int]:
+        outside = (self.levels < low) | (self.levels > high)
+        strays = zip(self.levels[outside], self.counts[outside], strict=True)
+        return {f"{level:g}": int(count) for level, count in strays}
+
+    def _span(self, rare: int, gap: float) -> tuple[float, float]:
+        """Without those of the `rare` at either end that lie `gap` times the range beyond it."""
+        rare = min(rare, _MOST_STRAYS)
         low = int(np.searchsorted(np.cumsum(self.counts), rare, "right"))
         high = (
             len(self.levels) - 1 - int(np.searchsorted(np.cumsum(self.counts[::-1]), rare, "right"))
         )
         width = self.levels[high] - self.levels[low] or abs(self.levels[high]) or 1.0
-        # In a large log, a lone value needs to lie less far out to be a mistake.
-        far = np.diff(self.levels) > width * (1.0 if total < 1000 else 0.1)
+        far = np.diff(self.levels) > width * gap
         while high < len(far) and not far[high]:
             high += 1
         while low > 0 and not far[low - 1]:
@@ -78,7 +98,8 @@ class RatingScale:
         bottom = min(self.low, 0.0)
         if self.high == bottom:
             return np.zeros(len(ratings))
-        return ((np.clip(ratings, bottom, self.high) - bottom) / (self.high - bottom)) ** 2
+        places = (np.clip(ratings, bottom, self.high) - bottom) / (self.high - bottom)
+        return np.where(places > _DISLIKED + 1e-9, places**2, 0.0)
 
 
 @dataclass(frozen=True)

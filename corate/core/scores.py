@@ -7,7 +7,7 @@ import numpy as np
 
 from corate.core.packing import INDEX, Array, Packed
 
-REASONS = 3  # own items named for each vote
+REASONS = 3  # own items named for each pair
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,6 @@ class Scores(Packed):
         index, number = np.empty(0, INDEX), np.empty(0)
         because, terms = np.empty((0, 0), INDEX), np.empty((0, 0))
         return Scores(index, index, number, number, index, index, because, terms)
-
-    @staticmethod
-    def stacked(parts: Sequence["Scores"]) -> "Scores":
-        """The parts one after another, in the order of their first users."""
-        parts = sorted((part for part in parts if len(part.user)), key=lambda part: part.user[0])
-        return Scores.joined(parts) if parts else Scores.empty()
 
     @staticmethod
     def joined(parts: Sequence["Scores"]) -> "Scores":

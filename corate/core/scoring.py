@@ -1,12 +1,13 @@
-"""What the polls of user and of item neighbours share: how votes are ranked and predicted."""
+"""What user and item neighbours share: how their scores are ranked, and ratings predicted."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from corate.core.baseline import Baseline
 from corate.core.compiled import inlined
-from corate.core.formulas import Baseline, predicted_rating
+from corate.core.formulas import predicted_rating
 from corate.core.measures import RESOLUTION, settle
 from corate.core.packing import INDEX, Array
 from corate.core.scale import LIKED, RatingScale, Scale
@@ -25,7 +26,7 @@ class ScoreOptions(NamedTuple):
     low: float
     high: float
     mean: float
-    user_bias: Array
+    user_bias: Array  # by row of the block
     item_bias: Array
     boost: Array
     most_boost: float
@@ -57,7 +58,7 @@ class Scoring:
         liked = preference >= LIKED if isinstance(self.scale, RatingScale) else preference > 0
         return np.column_stack([preference, 1.0 + LIKE * liked, rating])
 
-    def options(self) -> ScoreOptions:
+    def options(self, user_bias: Array) -> ScoreOptions:
         scale, biased = self.scale, self.formula == "baseline"
         return ScoreOptions(
             self.by_rating,
@@ -67,7 +68,7 @@ class Scoring:
             float(scale.low),
             float(scale.high),
             float(self.baseline.mean),
-            self.baseline.user_bias,
+            user_bias,
             self.baseline.item_bias,
             self.boost,
             float(self.boost.max()),
@@ -80,8 +81,8 @@ class Scoring:
 
 
 @inlined
-def predict(options: ScoreOptions, user: int, item: int, total: float, weight: float) -> float:
-    baseline = options.mean + options.user_bias[user] + options.item_bias[item]
+def predict(options: ScoreOptions, row: int, item: int, total: float, weight: float) -> float:
+    baseline = options.mean + options.user_bias[row] + options.item_bias[item]
     return predicted_rating(total, weight, baseline, options.damping, options.low, options.high)
 
 
@@ -93,7 +94,7 @@ def floor_of(best: Best, options: ScoreOptions, row: int) -> float:
 
 
 @inlined
-def nominate(best: Best, options: ScoreOptions, row: int, item: int, score: float) -> None:
+def offer(best: Best, options: ScoreOptions, row: int, item: int, score: float) -> None:
     """`score` is a predicted rating, or an affinity before its boost."""
     boost = options.boost[item] if options.boosts_differ else options.most_boost
     score = settle(score if options.by_rating else score * boost, options.resolution)

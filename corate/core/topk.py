@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from corate.core import dense_topk, topk_kernel
-from corate.core.csr import CSR, Pattern, fullest_first
+from corate.core.csr import CSR, Histogram, Pattern, fullest_first
 from corate.core.heaps import any_open, by_exact_results, drain
 from corate.core.measures import Measure
 from corate.core.neighbours import Neighbours
@@ -28,7 +28,8 @@ _SHORTLIST = 2  # times k, where a cap makes the first similarities partial
 class Search:
     measure: Measure
     k: int
-    column_counts: Array  # entries in each column, over all candidates
+    column_counts: Array  # entries in each column over all candidates; up to the cap, 0 will do
+    column_lengths: Histogram
     candidate_count: int
     shrinkage: float = 0.0
     min_overlap: int = 1
@@ -37,7 +38,7 @@ class Search:
 
     @cached_property
     def capped(self) -> bool:
-        return 0 < self.max_raters < self.column_counts.max(initial=0)
+        return 0 < self.max_raters < self.column_lengths.longest
 
     def proposing(self, rows: Pattern) -> Array:
         """Which entries propose their row as a candidate, under the cap.
@@ -64,16 +65,15 @@ def top_k(
     scan, complete = topk_kernel.compile_for(search.measure.finish, lanes)
     depth = max(min(search.k * (_SHORTLIST if search.capped else 1), search.candidate_count), 1)
     heaps = np.zeros((len(queries.ids), depth, 2), np.int64)
-    columns = np.count_nonzero(search.column_counts)
+    columns = search.column_lengths.filled
     options = topk_kernel.MeasureOptions(
         float(search.shrinkage), float(search.min_overlap), float(columns)
     )
     tile_rows = _tile_rows(search)
     sums = aligned_zeros(tile_rows * lanes)
-    asking, places = (
-        _side(queries),
-        fullest_first(search.column_counts) if as_bytes else np.empty(0),
-    )
+    asking, places = _side(queries), np.empty(0)
+    if as_bytes:
+        places = fullest_first(np.bincount(queries.indices, minlength=len(search.column_counts)))
 
     for block in CSR.coalesced(candidates, tile_rows, search.block_size):
         if as_bytes and (whole := dense_topk.whole_numbers(block)):
@@ -96,15 +96,14 @@ def top_k(
 
 def _suits_dense(search: Search) -> bool:
     """A panel meets every entry of every candidate, so it pays only where overlaps are large."""
-    counts = search.column_counts.astype(np.float64)
-    dense = counts @ counts * _PANEL_GAIN > counts.sum() * search.candidate_count
-    narrow = len(counts) <= dense_topk.MOST_COLUMNS
+    lengths = search.column_lengths
+    dense = lengths.pairs() * _PANEL_GAIN > lengths.entries * search.candidate_count
+    narrow = len(search.column_counts) <= dense_topk.MOST_COLUMNS
     return bool(dense and narrow and not (search.measure.needs_moments or search.capped))
 
 
 def _tile_rows(search: Search) -> int:
-    counts = search.column_counts.astype(np.float64)
-    typical_column = (counts @ counts + 1) / (counts.sum() + 1)
+    typical_column = (search.column_lengths.pairs() + 1) / (search.column_lengths.entries + 1)
     wanted = _WORTHWHILE_RUN * search.candidate_count / typical_column
     return int(np.clip(wanted, _SMALLEST_TILE, _LARGEST_TILE))
 

@@ -22,7 +22,7 @@ from corate.core.scoring import (
     ScoreOptions,
     Scoring,
     floor_of,
-    nominate,
+    offer,
     predict,
 )
 from corate.core.vectors import SLOT_LIMIT, add_lanes, aligned_zeros, prefetch
@@ -33,39 +33,43 @@ class _Accumulators(NamedTuple):
     so the sums stay in the cache, and raising `base` frees them all. At base 0, slots are items.
     """
 
-    users: Array
     marked_indptr: Array
     marked: Array
     answering: bool
     sums: Array
     slots: Array
     touched: Array  # the item in each slot
-    tallies: Array  # these two have a place for each of `Best` or, when answering, each mark
+    tallies: Array  # these three have a place for each of `Best` or, when answering, each mark
     predicted: Array
+    affinities: Array
 
 
-def poll(
+def score(
     scoring: Scoring, neighbours: Neighbours, ratings: CSR, marks: Pattern, answering: bool = False
 ) -> Scores:
-    """Each user's best items apart from their `marks` or, when `answering`, the votes on those.
+    """Each user's best items apart from their `marks` or, when `answering`, the scores of those.
 
-    `ratings` holds at least the neighbours' rows.
+    `ratings` holds at least the users' rows and their neighbours'.
     """
     item_count, best = len(scoring.boost), scoring.blank(0 if answering else len(marks.ids))
     places = marks.size if answering else best.items.size
     accumulators = _Accumulators(
-        *(marks.ids, marks.indptr, marks.indices, answering),
+        *(marks.indptr, marks.indices, answering),
         aligned_zeros(4 * (item_count + GROUP)),
         *np.zeros((2, item_count), INDEX),
-        *np.zeros((2, places)),
+        *np.zeros((3, places)),
     )
     rows = group_by_value(ratings, np.arange(item_count, dtype=INDEX))
-    figures = neighbours.weight, neighbours.similarity, _shifts(scoring, neighbours)
-    links = neighbours.indptr, ratings.positions(neighbours.indices), *figures
-    _poll(links, rows, scoring.levels(rows.levels), accumulators, scoring.options(), best)
+    others, biases = ratings.positions(neighbours.indices), scoring.baseline.user_biases(ratings)
+    own = biases[ratings.positions(marks.ids)]
+    shifts = neighbours.offset if scoring.formula == "offset" else np.zeros(neighbours.size)
+    if scoring.formula == "baseline":
+        shifts = neighbours.per_entry(own) - biases.take(others)
+    links = neighbours.indptr, others, neighbours.weight, neighbours.similarity, shifts
+    _score(links, rows, scoring.levels(rows.levels), accumulators, scoring.options(own), best)
 
     if answering:
-        users, items, scores = marks.per_entry(marks.ids), marks.indices, np.zeros(places)
+        users, items, scores = marks.per_entry(marks.ids), marks.indices, accumulators.affinities
     else:
         users = np.repeat(marks.ids, best.items.shape[1])
         items, scores = best.items.ravel(), best.scores.ravel()
@@ -78,15 +82,8 @@ def poll(
     ).supported()
 
 
-def _shifts(scoring: Scoring, neighbours: Neighbours) -> Array:
-    if scoring.formula == "baseline":
-        bias = scoring.baseline.user_bias
-        return neighbours.per_entry(bias[neighbours.ids]) - bias.take(neighbours.indices)
-    return neighbours.offset if scoring.formula == "offset" else np.zeros(neighbours.size)
-
-
 @kernel
-def _poll(
+def _score(
     links: tuple,
     rows: GroupedRows,
     levels: Array,
@@ -130,7 +127,7 @@ def _poll(
                     same = terms(codes[unsigned(group)], w, s, shift)
                     for member in range(GROUP):
                         add_lanes(sums, items[unsigned(group + member)], same)
-        _count(accumulators, options, best, user, base * listed, met if listed else item_count)
+        _collect(accumulators, options, best, user, base * listed, met if listed else item_count)
         base += met
         if base > SLOT_LIMIT:
             slots.fill(0)
@@ -138,7 +135,7 @@ def _poll(
 
 
 @inlined
-def _count(
+def _collect(
     accumulators: _Accumulators, options: ScoreOptions, best: Best, row: int, base: int, met: int
 ) -> None:
     """Move what the sums in `met` slots say into the results, and clear them."""
@@ -159,10 +156,10 @@ def _count(
                 item = signed(accumulators.touched[slot]) if base else slot
                 if options.by_rating:
                     total, weight = sums[4 * slot + 3], sums[4 * slot + 2]
-                    score = predict(options, accumulators.users[row], item, total, weight)
+                    score = predict(options, row, item, total, weight)
                     if score <= floor:
                         continue
-                nominate(best, options, row, item, score)
+                offer(best, options, row, item, score)
                 floor = floor_of(best, options, row)
         for place in range(depth):
             item = signed(best.items[row, place])
@@ -178,5 +175,6 @@ def _record(
     accumulators: _Accumulators, options: ScoreOptions, row: int, item: int, slot: int, place: int
 ) -> None:
     total, weight = accumulators.sums[4 * slot + 3], accumulators.sums[4 * slot + 2]
+    accumulators.affinities[place] = accumulators.sums[4 * slot]
     accumulators.tallies[place] = accumulators.sums[4 * slot + 1]
-    accumulators.predicted[place] = predict(options, accumulators.users[row], item, total, weight)
+    accumulators.predicted[place] = predict(options, row, item, total, weight)

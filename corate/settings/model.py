@@ -93,6 +93,9 @@ class OutputSettings(Section):
     item_neighbours: bool = Field(False, description="Publish similar items whatever the method.")
     neighbours: bool = Field(True, description="Publish the tables of neighbours.")
     history: bool = Field(True, description="Publish what was learned from.")
+    lists: bool = Field(
+        True, description="Publish the further lists: for product pages, and to buy again."
+    )
     audiences: str | None = Field(
         None, description="A file of items for which to find the best users."
     )

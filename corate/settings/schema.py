@@ -40,7 +40,29 @@ class Settings(Section):
     tune: TuneSettings = TuneSettings()
 
     @property
-    def vote_depth(self) -> int:
-        """Candidates kept for each user: more than n where a blend or a cap passes some over."""
-        deeper = self.method == "hybrid" or self.rules.max_per_category
-        return max(5 * self.recommend.n, 100) if deeper else self.recommend.n
+    def axes(self) -> list[Literal["user", "item"]]:
+        """Those on which the run finds neighbours."""
+        axes: list[Literal["user", "item"]] = ["user"] if self.method in ("user", "hybrid") else []
+        similar_items = self.output.item_neighbours and self.method != "content"
+        return [*axes, "item"] if self.method == "item" or similar_items else axes
+
+    def k_of(self, axis: Literal["user", "item"]) -> int:
+        return self.neighbours.k
+
+    @property
+    def needs_spark(self) -> bool:
+        return self.content.text == "word2vec"
+
+    @property
+    def list_depth(self) -> int:
+        """Candidates that a list is chosen from: more than n where a cap passes some over."""
+        return self._deep if self.rules.max_per_category else self.recommend.n
+
+    @property
+    def candidate_depth(self) -> int:
+        """Scores that are kept for each user."""
+        return self._deep if self.method == "hybrid" else self.list_depth
+
+    @property
+    def _deep(self) -> int:
+        return max(5 * self.recommend.n, 100)

@@ -3,37 +3,35 @@
 from collections.abc import Iterator
 
 import numpy as np
-from pyspark import SparkContext
+import pyarrow as pa
 
 from corate.core.packing import Array
-from corate.engine.spark.session import heap_per_task
+from corate.core.text_ids import ranges_of
+from corate.data.ids import dictionary_of
+from corate.data.matrix import Partitioned
+from corate.data.tables import Axis
+from corate.engine import Blocks, Engine
 from corate.settings import Settings
 
 _WORK_FOR_A_TASK = 2e6  # co-ratings below which starting another worker does not pay
 _WORK_FOR_A_WAVE = 1e10  # above this, more and shorter tasks even out and show progress
 _MOST_WAVES = 4
-_HEAP_BYTES_FOR_A_RATING = 56
+_TRANSIT_BYTES_FOR_A_RATING = 56
 
 
-def co_ratings(column_counts: Array, max_raters: int = 0) -> int:
-    """The pair work of comparing rows whose columns have these counts."""
-    counts = column_counts.astype(np.float64)
-    return int(counts @ (np.minimum(counts, max_raters) if max_raters else counts))
+def block_size(engine: Engine, settings: Settings) -> int:
+    """On Spark, blocks pass through the JVM, whose heap is 1 GiB for all cores by default."""
+    return min(settings.engine.block_ratings, engine.transit_bytes // _TRANSIT_BYTES_FOR_A_RATING)
 
 
-def block_size(sc: SparkContext, settings: Settings) -> int:
-    """Blocks pass through the JVM, whose heap spark-submit leaves at 1 GiB for all cores."""
-    return min(settings.engine.block_ratings, heap_per_task(sc) // _HEAP_BYTES_FOR_A_RATING)
-
-
-def neighbour_room(settings: Settings, candidates: int) -> int:
+def neighbour_room(settings: Settings, axis: Axis, candidates: int) -> int:
     """What a row's neighbours count for, in a block. Learned weights double their bytes."""
-    chosen = settings.neighbours
-    return min(chosen.k, candidates) * (2 if chosen.weights == "learned" else 1)
+    learned = settings.neighbours.weights == "learned"
+    return min(settings.k_of(axis), candidates) * (2 if learned else 1)
 
 
-def cut_to_fit(sizes: Array, work: float, sc: SparkContext, settings: Settings) -> Array:
-    return cut(sizes, work, block_size(sc, settings), sc.defaultParallelism)
+def cut_to_fit(sizes: Array, work: float, engine: Engine, settings: Settings) -> Array:
+    return cut(sizes, work, block_size(engine, settings), engine.cores)
 
 
 def cut(sizes: Array, work: float, most: int, cores: int) -> Array:
@@ -48,11 +46,26 @@ def cut(sizes: Array, work: float, most: int, cores: int) -> Array:
     return np.unique(np.r_[0, inner, len(sizes)])
 
 
-def route(rows: Array, cuts: Array) -> Iterator[tuple[int, Array]]:
-    """For each block that any of `rows` belongs to: its number, and the places of those rows."""
-    count = len(cuts) - 1
-    blocks = np.repeat(np.arange(count, dtype=np.min_scalar_type(count)), np.diff(cuts))[rows]
-    order = np.argsort(blocks, kind="stable")
-    for block, places in enumerate(np.split(order, np.cumsum(np.bincount(blocks))[:-1])):
+def route(blocks: Array) -> Iterator[tuple[int, Array]]:
+    """For each number that occurs in `blocks`: that number, and the places at which it does."""
+    narrow = blocks.astype(np.min_scalar_type(blocks.max(initial=0)))  # which sorts by radix
+    order = np.argsort(narrow, kind="stable")
+    for block, places in enumerate(np.split(order, np.cumsum(np.bincount(narrow))[:-1])):
         if len(places):
             yield block, places
+
+
+def by_user_block(tables: Blocks[pa.Table], source: Partitioned) -> Blocks[pa.Table | None]:
+    """Rows with a column `user`, cut as the users are: a table or None in each partition."""
+    bounds = source.bounds
+
+    def split(table: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+        users = dictionary_of(table["user"])
+        plain = pa.schema([(f.name, getattr(f.type, "value_type", f.type)) for f in table.schema])
+        for block, rows in route(ranges_of(users.dictionary, bounds)[users.indices.to_numpy()]):
+            yield block, table.take(rows).cast(plain)
+
+    def join(_: int, parts: list[pa.Table]) -> pa.Table | None:
+        return pa.concat_tables(parts).combine_chunks() if parts else None
+
+    return tables.engine.cogroup(len(bounds) + 1, join, tables.filter(len).flat_map(split))

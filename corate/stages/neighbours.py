@@ -3,44 +3,146 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from corate.core.csr import CSR, indptr_of, join_codes
-from corate.core.measures import MEASURES, Centre
+from corate.core.baseline import Baseline
+from corate.core.centring import Comparison, residuals
+from corate.core.csr import CSR, Histogram, distinct, indptr_of, join_codes, places_in
+from corate.core.measures import MEASURES
 from corate.core.neighbours import Neighbours
 from corate.core.packing import INDEX, Array
-from corate.core.reshaping import row_medians, transposed
-from corate.core.scale import Scale
+from corate.core.reshaping import transposed
 from corate.core.topk import Search, top_k
+from corate.data.matrix import Matrix, UserBlock, Users
+from corate.data.tables import Axis
+from corate.engine import Blocks, Cache
 from corate.settings import Settings
-from corate.spark.cache import Cache
-from corate.spark.grid import against_all, meet
-from corate.stages.blocks import block_size, co_ratings, cut_to_fit, neighbour_room
-from corate.stages.matrix import AxisName, Matrix, UserBlock
+from corate.stages.baseline import fit_baseline
+from corate.stages.blocks import cut_to_fit, neighbour_room
+from corate.stages.gather import Rows
 
-if TYPE_CHECKING:
-    from pyspark import RDD
+_USERS_INDEXED = 1 << 21  # beyond this many, a task numbers anew those that its items have
 
 
-def item_rows(matrix: Matrix, settings: Settings) -> RDD[CSR]:
-    """The matrix transposed: block i is partition i, with a row for each item of a range."""
-    sizes = np.maximum(matrix.items.counts, neighbour_room(settings, len(matrix.items)))
-    work = co_ratings(matrix.users.counts, settings.neighbours.max_raters)
-    cuts = cut_to_fit(sizes, work, matrix.blocks.context, settings)
+@dataclass(frozen=True)
+class NeighbourTable:
+    blocks: Blocks[Neighbours]
+    rows: Rows[CSR]  # the ratings, with a row for each user or item
 
-    def split(block: UserBlock) -> Iterator[tuple[int, tuple[int, CSR]]]:
-        columns = transposed(block.ratings, cuts[-1])
+
+def user_neighbours(
+    matrix: Matrix, users: Blocks[UserBlock], settings: Settings, cache: Cache
+) -> NeighbourTable:
+    """Of the `users`, who are some or all of the matrix's."""
+    rows, compared = _user_rows(matrix, cache), _compared(matrix, settings)
+    counts = matrix.items.counts
+    search = _search(settings, "user", counts, Histogram.of(counts), matrix.users.total)
+
+    def nearest(block: UserBlock, candidates: Iterator[CSR]) -> Neighbours:
+        return top_k(compared(block.ratings), map(compared, candidates), search)
+
+    return NeighbourTable(cache.compute(users.cross(rows, nearest)), Rows(rows, matrix.size))
+
+
+def item_neighbours(matrix: Matrix, settings: Settings, cache: Cache) -> NeighbourTable:
+    by_user, compared = matrix.blocks.map(lambda block: block.ratings), _compared(matrix, settings)
+    rows = searched = cache.compute(_transposed(by_user, matrix, settings))
+    if compared.how.is_by_user:
+        searched = cache.compute(_transposed(by_user.map(compared), matrix, settings))
+    users, centred = matrix.users, compared.how.is_by_user
+    search = _search(settings, "item", np.empty(0), users.lengths, len(matrix.items))
+
+    def nearest(queries: CSR, candidates: Iterator[CSR]) -> Neighbours:
+        if not centred:
+            queries, candidates = compared(queries), map(compared, candidates)
+        return _among_own_users(queries, candidates, users, search)
+
+    return NeighbourTable(cache.compute(searched.cross(searched, nearest)), Rows(rows, matrix.size))
+
+
+def _user_rows(matrix: Matrix, cache: Cache) -> Blocks[CSR]:
+    return cache.compute(matrix.blocks.map(lambda block: block.ratings))
+
+
+def _search(settings: Settings, axis: Axis, counts: Array, sizes: Histogram, total: int) -> Search:
+    chosen = settings.neighbours
+    return Search(
+        MEASURES[chosen.measure],
+        settings.k_of(axis),
+        counts,
+        sizes,
+        total,
+        chosen.shrinkage,
+        chosen.min_overlap,
+        chosen.max_raters,
+        settings.engine.block_ratings,
+    )
+
+
+def _among_own_users(
+    queries: CSR, candidates: Iterator[CSR], users: Users, search: Search
+) -> Neighbours:
+    """The search, without an entry for every user where there are many."""
+    if users.total <= _USERS_INDEXED:
+        counts = np.zeros(users.total, np.int64)
+        counts[users.crowded] = users.crowded_counts
+        return top_k(queries, candidates, replace(search, column_counts=counts))
+    own = distinct(queries.indices)
+    counts = np.zeros(len(own) + 1, np.int64)
+    counts[places_in(own, users.crowded)] = users.crowded_counts
+    counts[-1] = 0  # all other users share this last column, which no query has
+    renumbered = (block.with_columns(own) for block in candidates)
+    return top_k(queries.with_columns(own), renumbered, replace(search, column_counts=counts))
+
+
+@dataclass(frozen=True)
+class _Compared:
+    """Turns ratings into the values that the measure sums."""
+
+    how: Comparison
+    baseline: Baseline | None
+
+    def __call__(self, ratings: CSR) -> CSR:
+        rows = ratings.with_levels(self.how.values(ratings.levels))
+        if self.baseline:
+            biases = rows.per_entry(self.baseline.user_biases(rows))
+            return rows.with_values(residuals(rows.values, self.baseline.of(biases, rows.indices)))
+        if self.how.centre in ("user_mean", "own_median"):
+            return rows.with_values(self.how.centred(rows.indptr, rows.values))
+        return rows
+
+
+def _compared(matrix: Matrix, settings: Settings) -> _Compared:
+    chosen, counts = settings.neighbours, matrix.items.counts
+    on_preferences = chosen.compared_values == "preferences" or not matrix.has_ratings
+    how = Comparison(matrix.scale, on_preferences, MEASURES[chosen.measure].centre)
+    if how.centre != "baseline":
+        return _Compared(how, None)
+    if not on_preferences:
+        return _Compared(how, matrix.baseline)
+    rows = matrix.blocks.map(lambda b: b.ratings.with_levels(how.values(b.ratings.levels)))
+    sums = rows.map(lambda own: np.bincount(own.indices, own.values, len(counts))).reduce(np.add)
+    return _Compared(how, fit_baseline(rows, counts, sums, (0.0, np.inf), settings.prediction))
+
+
+def _transposed(rows: Blocks[CSR], matrix: Matrix, settings: Settings) -> Blocks[CSR]:
+    """Block i is partition i, with a row for each item of a range."""
+    sizes = np.maximum(matrix.items.counts, neighbour_room(settings, "item", len(matrix.items)))
+    work = matrix.users.lengths.pairs(settings.neighbours.max_raters)
+    cuts = cut_to_fit(sizes, work, rows.engine, settings)
+
+    def split(block: CSR) -> Iterator[tuple[int, tuple[int, CSR]]]:
+        columns = transposed(block, cuts[-1])
         for index in range(len(cuts) - 1):
-            yield index, (int(block.ratings.ids[0]), columns.between(cuts[index], cuts[index + 1]))
+            yield index, (int(block.ids[0]), columns.between(cuts[index], cuts[index + 1]))
 
-    return meet(len(cuts) - 1, matrix.blocks.flatMap(split)).map(lambda met: _abreast(met[1]))
+    return rows.engine.cogroup(len(cuts) - 1, _abreast, rows.flat_map(split))
 
 
-def _abreast(pieces: list[tuple[int, CSR]]) -> CSR:
+def _abreast(_: int, pieces: list[tuple[int, CSR]]) -> CSR:
     """Join pieces that hold the same rows and, in the order of their keys, later columns."""
     parts = [rows for _, rows in sorted(pieces, key=lambda piece: piece[0])]
     codes, levels = join_codes([(part.codes, part.levels) for part in parts])
@@ -50,93 +152,5 @@ def _abreast(pieces: list[tuple[int, CSR]]) -> CSR:
         entries = np.arange(part.size)
         order[part.per_entry(free - part.indptr[:-1]) + entries] = entries + taken
         free, taken = free + part.lengths, taken + part.size
-    columns = np.concatenate([part.columns for part in parts])
-    return CSR(parts[0].ids, indptr, columns[order], codes[order], levels)
-
-
-@dataclass(frozen=True)
-class _Compared:
-    """Turns ratings into the values that the measure sums."""
-
-    scale: Scale
-    preferences: bool
-    centre: Centre
-    by_row: Array
-    by_column: Array
-
-    def __call__(self, rows: CSR) -> CSR:
-        if self.preferences:
-            rows = rows.with_levels(self.scale.preference(rows.levels))
-        if self.centre == "scale_bottom" and not self.preferences:
-            return rows.with_levels(rows.levels - self.scale.low)
-        if self.centre == "own_median":
-            values = rows.values
-            return rows.with_values(values - rows.per_entry(row_medians(rows.indptr, values)))
-        if self.centre in ("user_mean", "baseline"):
-            expected = rows.per_entry(self.by_row[rows.ids]) + self.by_column[rows.columns]
-            residuals = rows.values - expected
-            residuals[np.abs(residuals) <= 1e-12 * np.abs(expected)] = 0.0
-            return rows.with_values(residuals)
-        return rows
-
-
-def _compared(matrix: Matrix, axis: AxisName, settings: Settings) -> _Compared:
-    centre = MEASURES[settings.neighbours.measure].centre
-    by_user = by_item = np.empty(0)
-    if centre == "user_mean":
-        by_user, by_item = matrix.users.means, np.zeros(len(matrix.items))
-    elif centre == "baseline":
-        by_user, by_item = (
-            matrix.baseline.user_bias,
-            matrix.baseline.mean + matrix.baseline.item_bias,
-        )
-    preferences = settings.neighbours.compared_values == "preferences" or not matrix.has_ratings
-    centres = (by_user, by_item) if axis == "user" else (by_item, by_user)
-    return _Compared(matrix.scale, preferences, centre, *centres)
-
-
-def find_neighbours(
-    rows: RDD[Any], matrix: Matrix, axis: AxisName, settings: Settings
-) -> RDD[Neighbours]:
-    """Lay each block of rows against all, in a task that returns only the best k of each row."""
-    own, other = matrix.axes(axis)
-    compared, chosen = _compared(matrix, axis, settings), settings.neighbours
-    counts, candidate_count = other.counts, len(own)
-
-    def nearest(queries: CSR | UserBlock, blocks: Iterator[CSR | UserBlock]) -> Neighbours:
-        search = Search(
-            MEASURES[chosen.measure],
-            chosen.k,
-            counts,
-            candidate_count,
-            chosen.shrinkage,
-            chosen.min_overlap,
-            chosen.max_raters,
-            settings.engine.block_ratings,
-        )
-        return top_k(compared(rows_of(queries)), map(compared, map(rows_of, blocks)), search)
-
-    return against_all(rows, rows, nearest)
-
-
-def in_full_blocks(
-    neighbours: RDD[Neighbours], row_count: int, settings: Settings, cache: Cache
-) -> RDD[Neighbours]:
-    """The table in few blocks. It comes cut as the ratings are, which may be far larger."""
-    rows = max(block_size(cache.sc, settings) // neighbour_room(settings, row_count), 1)
-    count = -(-row_count // rows)
-    if neighbours.getNumPartitions() <= 2 * count:  # the shuffle would not pay
-        return neighbours
-
-    def split(block: Neighbours) -> Iterator[tuple[int, Neighbours]]:
-        first, last = int(block.ids[0]), int(block.ids[-1])
-        for key in range(first // rows, last // rows + 1):
-            yield key, block.between(max(key * rows - first, 0), (key + 1) * rows - first)
-
-    met = meet(count, neighbours.flatMap(split))
-    return cache.compute(met.map(lambda met: Neighbours.stacked(met[1])))
-
-
-def rows_of(block: CSR | UserBlock) -> CSR:
-    """Blocks are unwrapped in the task that uses them: a `map` before a grid costs a worker."""
-    return block.ratings if isinstance(block, UserBlock) else block
+    indices = np.concatenate([part.indices for part in parts])
+    return CSR(parts[0].ids, indptr, indices[order], codes[order], levels)

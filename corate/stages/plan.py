@@ -1,50 +1,65 @@
-"""What a run will cost, known before the pair work indptr."""
+"""Whether the settings suit the input, and what the run will cost, before the pair work."""
 
 from typing import Any
 
+import numpy as np
+
+from corate.core.csr import Histogram
+from corate.data.interactions import Sources
+from corate.data.matrix import Matrix
+from corate.errors import InputError
 from corate.settings import Settings
-from corate.stages.blocks import co_ratings
-from corate.stages.matrix import AxisName, Matrix
 
 _FAR_CHEAPER = 10
 _WORTH_SAVING = 1e10  # co-ratings: some seconds of one core
 
 
-def axes_needed(settings: Settings) -> list[AxisName]:
-    """The axes whose neighbours the run finds."""
-    needed: list[AxisName] = ["user"] if settings.method in ("user", "hybrid") else []
-    if settings.method == "item" or (
-        settings.output.item_neighbours and settings.method != "content"
-    ):
-        needed.append("item")
-    return needed
+def check_settings(sources: Sources, settings: Settings) -> None:
+    log, by_rating = sources.interactions, settings.recommend.rank_by == "rating"
+    if by_rating and log.feedback != "ratings":
+        raise InputError(
+            "recommend.rank_by is rating, but the input has no ratings. "
+            "Set recommend.rank_by=affinity, or name the rating column with input.rating."
+        )
+    if settings.method in ("content", "hybrid") and by_rating:
+        raise InputError(
+            f"method={settings.method} cannot rank by rating. Set recommend.rank_by=affinity."
+        )
+    if settings.method in ("content", "hybrid") and sources.items is None:
+        raise InputError(f"method={settings.method} needs the items' attributes. Give --items.")
+    if settings.events.half_life_days and (log.feedback == "ratings" or not log.has_time):
+        lack = "the input has no time column" if not log.has_time else "ratings do not decay"
+        raise InputError(f"events.half_life_days cannot act, as {lack}. Leave it out.")
 
 
 def facts_of(matrix: Matrix, settings: Settings) -> dict[str, Any]:
-    cap = settings.neighbours.max_raters
-    crossed = {"user": matrix.items.counts, "item": matrix.users.counts}
+    cap, scale = settings.neighbours.max_raters, (matrix.scale.low, matrix.scale.high)
+    crossed = {"user": Histogram.of(matrix.items.counts), "item": matrix.users.lengths}
     capped = {
         axis: {
             "max_raters": cap,
-            "crowded": int((crossed[axis] > cap).sum()),
-            "co_ratings_dropped": co_ratings(crossed[axis]) - co_ratings(crossed[axis], cap),
+            "crowded": int(crossed[axis].counts[crossed[axis].lengths > cap].sum()),
+            "co_ratings_dropped": crossed[axis].pairs() - crossed[axis].pairs(cap),
         }
-        for axis in axes_needed(settings)
-        if 0 < cap < crossed[axis].max()
+        for axis in settings.axes
+        if 0 < cap < crossed[axis].longest
     }
     return {
-        "users": len(matrix.users),
+        "users": matrix.users.total,
         "items": len(matrix.items),
-        "ratings": int(matrix.items.counts.sum()),
+        "ratings": matrix.size,
         "repeats": matrix.repeats,
-        "feedback": matrix.feedback,
-        "scale": [matrix.scale.low, matrix.scale.high] if matrix.has_ratings else None,
-        "co_ratings": {axis: co_ratings(counts) for axis, counts in crossed.items()},
+        "cancelled": matrix.cancelled,
+        "feedback": matrix.source.feedback,
+        "scale": list(scale) if matrix.has_ratings else None,
+        "strays": matrix.source.values.beyond(*scale) if matrix.has_ratings else {},
+        "newest": newest if np.isfinite(newest := matrix.source.timeline.now) else None,
+        "co_ratings": {axis: lengths.pairs() for axis, lengths in crossed.items()},
         "cap": capped,
     }
 
 
-def describe_plan(facts: dict[str, Any], settings: Settings) -> str:
+def describe_plan(facts: dict[str, Any], notes: list[str], settings: Settings) -> str:
     work, chosen = facts["co_ratings"], settings.neighbours
     what = "ratings" if facts["feedback"] == "ratings" else "user-item pairs"
     lines = [
@@ -52,17 +67,14 @@ def describe_plan(facts: dict[str, Any], settings: Settings) -> str:
         f"      Co-ratings: {work['user']:,} for method=user, {work['item']:,} for method=item.",
         f"      Running method={settings.method}"
         + (
-            f": {chosen.measure}, k={chosen.k}, {chosen.weights} weights."
-            if axes_needed(settings)
-            else "."
+            f": {chosen.measure}, k={chosen.k}, {chosen.weights} weights." if settings.axes else "."
         ),
     ]
     if facts["columns"]:
         named = ", ".join(f'{role} "{name}"' for role, name in facts["columns"].items())
         lines.insert(1, f"      Columns: {named}.")
-    if "user" in axes_needed(settings) and work["user"] > max(
-        _FAR_CHEAPER * work["item"], _WORTH_SAVING
-    ):
+    lines += [f"      {note}" for note in notes]
+    if "user" in settings.axes and work["user"] > max(_FAR_CHEAPER * work["item"], _WORTH_SAVING):
         ratio = work["user"] / work["item"]
         lines.append(
             f"      --set method=item would be far cheaper: 1/{ratio:.0f} of the pair work."

@@ -1,85 +1,88 @@
-"""Predicted ratings for given pairs: a row for each, from neighbours or else the baseline."""
+"""Predicted ratings and scores for given pairs: a row for each."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from corate.core.csr import Pattern, pair_keys
-from corate.core.packing import INDEX, Array
+from corate.core.packing import Array
 from corate.core.scores import Scores
-from corate.core.scoring import Scoring
-from corate.spark.cache import Cache
-from corate.spark.grid import meet
-from corate.spark.tables import Table
-from corate.stages.blocks import route
-from corate.stages.matrix import Matrix, numbers_of
+from corate.data.ids import encode_ids
+from corate.data.matrix import Matrix, UserBlock
+from corate.data.tables import PREDICTIONS
+from corate.engine import Blocks, Cache, Table
+from corate.stages.blocks import by_user_block
 
-if TYPE_CHECKING:
-    from pyspark import RDD, Broadcast
+PairScorer = Callable[[Blocks[Pattern]], Blocks[Scores]]
 
-SCHEMA = pa.schema(
-    {
-        "user": pa.string(),
-        "item": pa.string(),
-        "predicted_rating": pa.float64(),
-        "source": pa.string(),
-    }
-)
-_Pairs = tuple[pa.Table, Array, Array]  # as typed, then as numbers, with -1 for the unknown
+
+@dataclass(frozen=True)
+class _Pairs:
+    table: pa.Table  # as typed
+    users: Array  # as numbers, with -1 for the unknown
+    items: Array
+    known: Pattern
+    predicted: Array
+    from_neighbours: Array
+    scores: Array
+
+    def found_in(self, answers: Scores) -> tuple[Array, Array]:
+        """Which pairs have an answer, and its place."""
+        keys, answered = pair_keys(self.users, self.items), pair_keys(answers.user, answers.item)
+        found = np.isin(keys, answered)
+        return found, np.searchsorted(answered, keys[found])
 
 
 def predict_pairs(
-    pairs: RDD[pa.Table],
+    pairs: Blocks[pa.Table],
     matrix: Matrix,
-    poll: Callable[[RDD[Pattern]], RDD[tuple[int, Scores]]] | None,
-    scoring: Broadcast[Scoring],
+    predictor: PairScorer | None,
+    scorer: PairScorer | None,
     cache: Cache,
 ) -> Table:
-    user_ids, item_ids, cuts = matrix.users.ids, matrix.items.ids, matrix.cuts
-    has_ratings = matrix.has_ratings
+    """Without neighbours to speak for it, a pair gets the baseline, and a score of 0."""
+    item_ids, baseline, has_ratings = matrix.items.ids, matrix.baseline, matrix.has_ratings
 
-    def split(table: pa.Table) -> Iterator[tuple[int, _Pairs]]:
-        table = table.select(["user", "item"]).cast(pa.schema(list(SCHEMA)[:2]))
-        users, items = (
-            numbers_of(table["user"], user_ids.value),
-            numbers_of(table["item"], item_ids.value),
+    def numbered(block: UserBlock, given: pa.Table | None) -> _Pairs:
+        table = (PREDICTIONS.empty_table() if given is None else given).select(["user", "item"])
+        rows = encode_ids(table["user"], block.user_ids)
+        items = encode_ids(table["item"], item_ids.value)
+        users, known = (
+            np.where(rows < 0, -1, block.ratings.ids[rows].astype(int)),
+            (rows | items) >= 0,
         )
-        for block, rows in route(users.clip(min=0), cuts):
-            yield block, (table.take(rows), users[rows], items[rows])
-
-    def asked(met: tuple[Any, ...]) -> Pattern:
-        block, parts = met
-        users, items = (
-            np.concatenate([np.empty(0, int), *(part[i] for part in parts)]) for i in (1, 2)
-        )
-        known = (users >= 0) & (items >= 0)
-        return Pattern.from_pairs(
-            np.arange(*cuts[block : block + 2], dtype=INDEX), users[known], items[known]
+        biases = baseline.user_biases(block.ratings)[rows] * (rows >= 0)
+        expected = baseline.mean + biases + baseline.item_bias[items] * (items >= 0)
+        asked = Pattern.from_pairs(block.ratings.ids, users[known], items[known])
+        nothing = np.zeros(len(table), bool), np.zeros(len(table))
+        return _Pairs(
+            table, users, items, asked, expected.clip(baseline.low, baseline.high), *nothing
         )
 
-    def answer(met: tuple[Any, ...]) -> Iterator[pa.Table]:
-        votes = Scores.stacked(met[2] if len(met) > 2 else [])
-        return (_answers(part, votes, scoring.value, has_ratings) for part in met[1])
+    def with_predictions(own: _Pairs, answers: Scores) -> _Pairs:
+        (found, places), predicted = own.found_in(answers), own.predicted.copy()
+        predicted[found] = answers.predicted[places]
+        return replace(own, predicted=predicted, from_neighbours=found)
 
-    routed = cache.keep(pairs.filter(lambda table: len(table) > 0).flatMap(split))
-    sides: list[RDD[Any]] = [routed]
-    if poll is not None:
-        sides.append(poll(cache.compute(meet(matrix.block_count, routed).map(asked))))
-    return Table(cache.compute(meet(matrix.block_count, *sides).flatMap(answer)), SCHEMA)
+    def with_scores(own: _Pairs, answers: Scores) -> _Pairs:
+        (found, places), scores = own.found_in(answers), np.zeros(len(own.table))
+        scores[found] = answers.score[places]
+        return replace(own, scores=scores)
 
+    def decode(own: _Pairs) -> pa.Table:
+        rating = pa.array(own.predicted) if has_ratings else pa.nulls(len(own.table), pa.float64())
+        source = pa.array(["baseline", "neighbours"]).take(own.from_neighbours.astype(np.int8))
+        return pa.table([*own.table.columns, rating, source, own.scores], PREDICTIONS.names)
 
-def _answers(pairs: _Pairs, votes: Scores, scoring: Scoring, has_ratings: bool) -> pa.Table:
-    table, users, items = pairs
-    baseline = scoring.baseline
-    biases = baseline.user_bias[users] * (users >= 0) + baseline.item_bias[items] * (items >= 0)
-    predicted = (baseline.mean + biases).clip(scoring.scale.low, scoring.scale.high)
-    keys, answered = pair_keys(users, items), pair_keys(votes.user, votes.item)
-    found = np.isin(keys, answered)
-    predicted[found] = votes.predicted[np.searchsorted(answered, keys[found])]
-    rating = pa.array(predicted) if has_ratings else pa.nulls(len(table), pa.float64())
-    source = pa.array(["baseline", "neighbours"]).take(found.astype(np.int8))
-    return pa.table([*table.columns, rating, source], SCHEMA.names)
+    blocks = cache.compute(matrix.blocks.zip(by_user_block(pairs, matrix.source), numbered))
+    asked = blocks.map(lambda own: own.known)
+    if predictor:
+        answers = predictor(asked)
+        blocks = blocks.zip(answers, with_predictions).zip(
+            scorer(asked) if scorer else answers, with_scores
+        )
+    return Table(cache.compute(blocks.map(decode)), PREDICTIONS)

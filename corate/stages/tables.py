@@ -1,79 +1,110 @@
-"""The neighbour tables and the users' histories, with ids as they were typed."""
+"""The tables that describe the model: neighbours, history, users and items, with their ids."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from corate.core.csr import Pattern
+from corate.core.csr import Pattern, distinct, places_in
 from corate.core.neighbours import Neighbours
-from corate.spark.tables import PART_ROWS, Table, id_column
-from corate.stages.matrix import AxisName, Matrix, UserBlock
-
-if TYPE_CHECKING:
-    from pyspark import RDD
+from corate.core.packing import Array
+from corate.data.attributes import by_number
+from corate.data.ids import decode_ids
+from corate.data.interactions import Sources
+from corate.data.matrix import Matrix, UserBlock
+from corate.data.tables import HISTORY, ITEMS, PART_ROWS, USERS, Axis, neighbours_schema
+from corate.engine import Blocks, Cache, Table
+from corate.stages.fields import title_column
 
 Block = TypeVar("Block", bound=Pattern)
-HISTORY = pa.schema({"user": pa.string(), "item": pa.string(), "rating": pa.float64()})
-USERS = pa.schema({"user": pa.string(), "ratings": pa.int64(), "mean_rating": pa.float64()})
 
 
-def neighbour_schema(axis: AxisName) -> pa.Schema:
-    return pa.schema(
-        {
-            axis: pa.string(),
-            "neighbour": pa.string(),
-            "rank": pa.int32(),
-            "similarity": pa.float64(),
-            "overlap": pa.int32(),
-            "weight": pa.float64(),
+@dataclass(frozen=True)
+class _Ids:
+    numbers: Array  # ascending
+    texts: pa.Array
+
+
+def item_neighbour_table(neighbours: Blocks[Neighbours], matrix: Matrix) -> Table:
+    ids = matrix.items.ids
+
+    def decode(part: Neighbours) -> pa.Table:
+        return _neighbour_part("item", part, part.per_entry(part.ids), part.indices, ids.value)
+
+    return Table(neighbours.flat_map(in_parts).map(decode), neighbours_schema("item"))
+
+
+def user_neighbour_table(neighbours: Blocks[Neighbours], matrix: Matrix, cache: Cache) -> Table:
+    """The users' ids stream past, and each block keeps those that it names."""
+
+    def with_ids(block: Neighbours, table: Iterator[_Ids]) -> tuple[Neighbours, _Ids]:
+        named = distinct(block.named)
+        kept = {
+            int(own.numbers[0]): own.texts.filter(places_in(named, own.numbers) >= 0)
+            for own in table
         }
-    )
+        return block, _Ids(named, pa.concat_arrays([kept[first] for first in sorted(kept)]))
+
+    def decode(pair: tuple[Neighbours, _Ids]) -> Iterator[pa.Table]:
+        block, ids = pair
+        for part in in_parts(block):
+            own = part.per_entry(places_in(ids.numbers, part.ids))
+            yield _neighbour_part(
+                "user", part, own, places_in(ids.numbers, part.indices), ids.texts
+            )
+
+    table = cache.compute(matrix.blocks.map(lambda block: _Ids(block.ratings.ids, block.user_ids)))
+    return Table(neighbours.cross(table, with_ids).flat_map(decode), neighbours_schema("user"))
 
 
-def neighbour_table(neighbours: RDD[Neighbours], matrix: Matrix, axis: AxisName) -> Table:
-    ids, schema = matrix.axes(axis)[0].ids, neighbour_schema(axis)
-
-    def spell(part: Neighbours) -> pa.Table:
-        own, other = (
-            id_column(ids.value, part.per_entry(part.ids)),
-            id_column(ids.value, part.columns),
-        )
-        overlap = part.overlap.view(np.int32)
-        return pa.table(
-            [own, other, part.rank, part.similarity, overlap, part.weight], schema.names
-        )
-
-    return Table(neighbours.flatMap(in_parts).map(spell), schema)
+def _neighbour_part(
+    axis: Axis, part: Neighbours, own: Array, others: Array, ids: pa.Array
+) -> pa.Table:
+    figures = [part.rank, part.similarity, part.overlap.view(np.int32), part.weight]
+    columns = [decode_ids(own, ids), decode_ids(others, ids), *figures]
+    return pa.table(columns, neighbours_schema(axis).names)
 
 
 def history_table(matrix: Matrix) -> Table:
-    user_ids, item_ids, has_ratings = matrix.users.ids, matrix.items.ids, matrix.has_ratings
+    item_ids, has_ratings = matrix.items.ids, matrix.has_ratings
 
-    def spell(block: UserBlock) -> Iterator[pa.Table]:
+    def decode(block: UserBlock) -> Iterator[pa.Table]:
         for part in in_parts(block.ratings):
-            users = id_column(user_ids.value, part.per_entry(part.ids))
+            ids = block.ids_of(part.per_entry(part.ids)), decode_ids(part.indices, item_ids.value)
             ratings = part.values if has_ratings else pa.nulls(part.size, pa.float64())
-            yield pa.table([users, id_column(item_ids.value, part.columns), ratings], HISTORY.names)
+            yield pa.table([*ids, ratings], HISTORY.names)
 
-    return Table(matrix.blocks.flatMap(spell), HISTORY)
+    return Table(matrix.blocks.flat_map(decode), HISTORY)
 
 
 def user_table(matrix: Matrix) -> Table:
-    user_ids, has_ratings = matrix.users.ids, matrix.has_ratings
-    low, high = matrix.scale.low, matrix.scale.high
+    has_ratings, low, high = matrix.has_ratings, matrix.scale.low, matrix.scale.high
 
-    def spell(block: UserBlock) -> pa.Table:
+    def decode(block: UserBlock) -> pa.Table:
         ratings, counts = block.ratings, block.ratings.lengths
-        means = ratings.row_sums(ratings.values.clip(low, high)) / counts.clip(min=1)
-        known = pa.array(means, mask=(counts == 0) | (not has_ratings))
-        return pa.table([user_ids.value.take(ratings.ids), counts, known], USERS.names)
+        sums = ratings.row_sums(ratings.levels.clip(low, high).take(ratings.codes))
+        means = pa.array(sums / counts.clip(min=1), mask=(counts == 0) | (not has_ratings))
+        return pa.table([block.user_ids, counts, means], USERS.names)
 
-    return Table(matrix.blocks.map(spell), USERS)
+    return Table(matrix.blocks.map(decode), USERS)
+
+
+def item_table(matrix: Matrix, sources: Sources) -> Table:
+    items, ids = matrix.items, matrix.items.ids.value
+    titles = pa.nulls(len(ids), pa.string())
+    if sources.titles is not None:
+        titles = sources.titles["title"].take(pc.index_in(ids, sources.titles["item"]))
+    if sources.items and (column := title_column(sources.items)):
+        titles = pc.coalesce(by_number(sources.items, [column], ids)[column], titles)
+    means = pa.array(items.means, mask=(items.counts == 0) | (not matrix.has_ratings))
+    table = pa.table([ids, titles, items.counts.astype(np.int64), means], ITEMS.names)
+    return Table.of(matrix.engine, table)
 
 
 def in_parts(block: Block) -> Iterator[Block]:

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from corate.core.csr import CSR, encode, indptr_of
+from corate.core.csr import CSR, Histogram, encode, indptr_of
+from corate.core.measures import MEASURES
 from corate.core.packing import INDEX
+from corate.core.topk import Search
 
 LEVELS = [[1.0], [0.5, 1, 2.5, 4, 5], [0, 1, 2], [-2.2, 0.1, 3.3], np.linspace(0.1, 9, 999)]
 
@@ -21,3 +23,8 @@ def as_table(rows, values=None):
     for row, column, value in zip(rows.per_entry(rows.ids), rows.indices, values, strict=True):
         table[int(row)][int(column)] = value
     return table
+
+
+def search_for(rows, measure, k, **more):
+    counts = np.bincount(rows.indices)
+    return Search(MEASURES[measure], k, counts, Histogram.of(counts), len(rows.ids), **more)

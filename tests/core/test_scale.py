@@ -29,9 +29,9 @@ def test_strays_do_not_move_the_scale(ratings, span):
 @pytest.mark.parametrize(
     ("scale", "ratings", "preferences"),
     [
-        (RatingScale(1, 5), [1, 4, 5, 999], [0.04, 0.64, 1, 1]),
+        (RatingScale(1, 5), [2, 2.5, 4, 5, 999], [0, 0.25, 0.64, 1, 1]),
         (RatingScale(-10, 10), [-10, 0, 10], [0, 0.25, 1]),
-        (RatingScale(8, 10), [1, -5], [0.01, 0]),
+        (RatingScale(8, 10), [5, -5], [0.25, 0]),
         (EventScale(), [1, 3], [1, 1]),
         (EventScale(0, 14, 2, "log"), [2, 6, 14, 99], [0.5, 1, 1.5, 1.5]),
         (EventScale(0, 3, 2, "none"), [1, 3, 99], [1 / 3, 1, 1]),

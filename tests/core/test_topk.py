@@ -13,13 +13,9 @@ from corate.core import topk
 from corate.core.csr import Pattern
 from corate.core.measures import MEASURES
 from corate.core.packing import INDEX
-from corate.core.topk import Search, top_k
+from corate.core.topk import top_k
 from tests import reference
-from tests.core.rows import LEVELS, as_table, random_rows
-
-
-def search_for(rows, measure, k, **more):
-    return Search(MEASURES[measure], k, np.bincount(rows.indices), len(rows.ids), **more)
+from tests.core.rows import LEVELS, as_table, random_rows, search_for
 
 
 def in_blocks(rng, rows):
@@ -108,7 +104,7 @@ def test_kernels_are_right_without_avx(request):
         [
             *command,
             "-k",
-            "(cosine or pearson or votes) and not adjusted and not pearson_",
+            "(cosine or pearson or knn) and not adjusted and not pearson_",
         ],
         cwd=request.config.rootpath,
         env=generic,

@@ -1,1 +1,0 @@
-"""What the catalogue says of items: fields, profiles, and matches between profiles."""

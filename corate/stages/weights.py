@@ -1,0 +1,59 @@
+"""Weighing neighbours: what takes a row and its neighbours' rows to work out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from corate.core.csr import CSR
+from corate.core.neighbours import Neighbours
+from corate.core.scale import Scale
+from corate.core.weights import learned_weights, mean_differences
+from corate.engine import Cache
+from corate.settings import Settings
+from corate.stages.gather import gather
+from corate.stages.neighbours import NeighbourTable
+
+
+@dataclass(frozen=True)
+class Weigher:
+    scale: Scale
+    settings: Settings
+    density: float = 0.0  # of the ratings, where the neighbours are users
+
+    @property
+    def relative_penalty(self) -> float:
+        """In a dense table, some mix of users can imitate any row, its gaps included."""
+        chosen = self.settings.neighbours.relative_regularisation
+        return max(1.0, 10 * self.density) if chosen is None else chosen
+
+    @property
+    def needs_rows(self) -> bool:
+        learned = self.settings.neighbours.weights == "learned"
+        return learned or self.settings.prediction.formula == "offset"
+
+    def __call__(self, neighbours: Neighbours, rows: CSR) -> Neighbours:
+        chosen = self.settings.neighbours
+        if not neighbours.size or not self.needs_rows:
+            return neighbours
+        rows = rows.narrowed()
+        if chosen.weights == "learned":
+            preferences = rows.with_levels(self.scale.preference(rows.levels))
+            learned = learned_weights(
+                neighbours,
+                preferences,
+                chosen.regularisation,
+                self.relative_penalty,
+                chosen.solver_steps,
+                2 * self.settings.engine.block_ratings,
+            )
+            neighbours = replace(neighbours, learned=learned)
+        if self.settings.prediction.formula == "offset":
+            neighbours = replace(neighbours, offset=mean_differences(neighbours, rows))
+        return neighbours
+
+
+def weigh(table: NeighbourTable, weigher: Weigher, cache: Cache) -> NeighbourTable:
+    if not weigher.needs_rows:
+        return table
+    weighed = gather(table.blocks, table.rows, weigher, Neighbours.stacked, weigher.settings, cache)
+    return replace(table, blocks=cache.compute(weighed))
