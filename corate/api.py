@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from corate import pipeline
+from corate import job, pipeline
 from corate.data.interactions import Sources
 from corate.data.tables import BAD_ROWS
 from corate.engine import Table
 from corate.engine.choose import on_session
+from corate.export import choose_target
 from corate.input import Paths, read_sources
 from corate.progress import Progress
+from corate.runs import Run
 from corate.settings import load_settings, override
+from corate.settings.loading import Config
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,7 +59,7 @@ def recommend(
     items: Frame | None = None,
     users: Frame | None = None,
     pairs: Frame | None = None,
-    config: str | Path | None = None,
+    config: Config = None,
     settings: Mapping[str, Any] | None = None,
     spark: SparkSession | None = None,
 ) -> Recommendations:
@@ -72,3 +76,31 @@ def recommend(
         result = pipeline.run(sources, chosen, Progress(quiet=True))
         on_failure.pop_all()
     return Recommendations(result, sources)
+
+
+def run_job(
+    ratings: str | Path | Frame,
+    out: str | Path,
+    *,
+    items: str | Path | Frame | None = None,
+    users: str | Path | Frame | None = None,
+    pairs: str | Path | Frame | None = None,
+    config: Config = None,
+    settings: Mapping[str, Any] | None = None,
+    export_to: str | None = None,
+    table: str | None = None,
+    what: Sequence[str] = (),
+    force: bool = False,
+    spark: SparkSession | None = None,
+) -> Run:
+    """Compute, check, publish in `out` and export, as `corate recommend` does with these flags.
+
+    Returns the published run, and leaves the session as it was. Progress goes to the logger
+    `corate`. A failure raises `corate.errors.CorateError`, which has the command's `exit_status`.
+    """
+    chosen = override(load_settings(config), settings or {})
+    paths = Paths(ratings, items, users, pairs)
+    engine = on_session(spark, paths)
+    target = None if export_to is None else choose_target(export_to, table, what, force)
+    wanted = job.Job(paths, str(out), chosen, force, target)
+    return job.run(engine, wanted, Progress(), logging.getLogger("corate").info)

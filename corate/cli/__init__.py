@@ -1,7 +1,9 @@
 """The `corate` command."""
 
+import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
 import typer
@@ -39,10 +41,27 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
         app.command(name)(getattr(import_module(f"corate.cli.{name}"), name))
     try:
-        app(arguments, prog_name="corate")
+        with _logging_to_stderr():
+            app(arguments, prog_name="corate")
     except (CorateError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(getattr(error, "exit_status", 1))
+
+
+@contextmanager
+def _logging_to_stderr() -> Iterator[None]:
+    """Only while the command runs, as it may be running inside another program."""
+    log, handler = logging.getLogger("corate"), logging.StreamHandler()
+    level, propagate = log.level, log.propagate
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = propagate
 
 
 def submit(command: str) -> None:

@@ -77,9 +77,9 @@ def until(condition, seconds=1200):
     return found
 
 
-def assert_equals_local_run(sc, published, path, settings):
+def assert_equals_local_run(local, published, path, settings):
     names = ("user_neighbours", "recommendations")
-    for name, expected in zip(names, run_file(sc, path, settings, *names), strict=False):
+    for name, expected in zip(names, run_file(local, path, settings, *names), strict=False):
         columns = [column for column in expected if column != "reasons"]
         assert len(expected)
         assert_frame_equal(

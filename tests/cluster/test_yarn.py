@@ -16,7 +16,7 @@ pytestmark = [pytest.mark.hadoop, pytest.mark.usefixtures("data")]
 
 
 @pytest.fixture
-def submit(hadoop, monkeypatch, sc):  # the tests' own Spark has to start without HADOOP_CONF_DIR
+def submit(hadoop, monkeypatch):
     monkeypatch.setenv("HADOOP_CONF_DIR", hadoop.env["HADOOP_CONF_DIR"])
     spark = [
         "--properties-file=conf/spark-yarn.conf",
@@ -28,12 +28,12 @@ def submit(hadoop, monkeypatch, sc):  # the tests' own Spark has to start withou
     )
 
 
-def test_client_mode(sc, hadoop, data, submit):
+def test_client_mode(local, hadoop, data, submit):
     options = ["--num-executors=2", "--conf=spark.pyspark.driver.python=python"]
     submit(options, ["--ratings=hdfs:///data/ratings.csv", "--out=hdfs:///out/client"])
     published = open_run("hdfs:///out/client")
     assert last_outcome(published.folder)["application"].startswith("application_")
-    assert_equals_local_run(sc, published, data["ratings.csv"], settings_of())
+    assert_equals_local_run(local, published, data["ratings.csv"], settings_of())
 
 
 def test_cluster_mode_and_show(hadoop, submit):

@@ -13,7 +13,7 @@ from corate.engine.interface import Blocks, Broadcast, Engine, T, U, V
 from corate.engine.spark import private
 from corate.engine.spark.session import sql
 
-_FEW_PARTITIONS = 16  # whose results the driver takes directly
+_FEW_PARTITIONS = 4  # whose results the driver takes directly
 _PLANNED_EXECUTORS = 16  # where their number may grow far beyond this, or without a limit
 
 
