@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
-from mrjob.step import MRStep
 from similarity import Similarity
 
+from corate.mapreduce import MRStep
 from corate.mapreduce.records import Records, block_of, by_block
 from corate.mapreduce.scores import best_items, gathered
 from corate.mapreduce.stripes import best_of_all

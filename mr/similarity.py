@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from mrjob.step import MRStep
 
 from corate.core.measures import MEASURES
+from corate.mapreduce import MRStep
 from corate.mapreduce.job import RatingsJob
 from corate.mapreduce.records import Records, batches, by_block
 from corate.mapreduce.stripes import best, best_of_all, contenders, stripes

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +23,8 @@ from corate.input import formats
 from corate.input.checks import RatingsCheck
 from corate.input.schema import RawRows, SourceSchema
 from corate.input.validation import BAD, Validation
-from corate.mapreduce.plan import Plan, Source
+from corate.mapreduce.bundles import Source
+from corate.mapreduce.plan import Plan
 from corate.mapreduce.records import Records, TableProtocol, TabsProtocol, by_block
 
 
@@ -57,7 +58,11 @@ class RatingsJob(MRJob):
         add("--set", metavar="KEY=VALUE", action="append", default=[], help="One setting.")
 
     def jobconf(self) -> dict[str, Any]:
-        return {"mapreduce.job.reduces": self.plan.blocks} if self.steps()[0]["reducer"] else {}
+        # Streaming puts every setting in a task's environment, where all paths may not fit.
+        conf = {"stream.jobconf.truncate.limit": 20_000}
+        return conf | (
+            {"mapreduce.job.reduces": self.plan.blocks} if self.steps()[0]["reducer"] else {}
+        )
 
     def run_job(self) -> None:
         from corate.mapreduce.launcher import prepare
@@ -86,7 +91,7 @@ class RatingsJob(MRJob):
 
     def read_split(self) -> Records:
         """Take all the lines of a split, in blocks. Only a file's first split has its header."""
-        source = self.plan.source(jobconf_from_env("mapreduce.map.input.file"))
+        (source,) = self.plan.input(jobconf_from_env("mapreduce.map.input.file")).sources
         start = int(jobconf_from_env("mapreduce.map.input.start"))
         assert source.schema
         blocks = iter(lambda: self.stdin.read(1 << 18), b"")
@@ -94,24 +99,21 @@ class RatingsJob(MRJob):
         return self.map_rows(source, start, self._checked(source.schema, rows))
 
     def read_file(self, path: str, url: str) -> Records:
-        source = self.plan.source(url)
+        for source, file in self.plan.input(url).opened(Path(path)):
+            yield from self.map_rows(source, 0, self._whole(source, file))
 
-        def validations() -> Iterator[Validation]:
-            with Path(path).open("rb") as file:
-                chosen = self.plan.settings.input
-                schema = formats.describe(source.name, file, "ratings", chosen, source.folders)
-                if schema.columns:
-                    rows = formats.read_split(schema, file, formats.Split(0))
-                    yield from self._checked(schema, rows)
-
-        return self.map_rows(source, 0, validations())
+    def _whole(self, source: Source, file: BinaryIO) -> Iterator[Validation]:
+        chosen = self.plan.settings.input
+        schema = formats.describe(source.url, file, "ratings", chosen, source.folders)
+        if schema.columns:
+            yield from self._checked(schema, formats.read_split(schema, file, formats.Split(0)))
 
     def map_rows(self, source: Source, start: int, validations: Iterable[Validation]) -> Records:
         """Send each rating to the block of its user."""
         for validation in validations:
             if validation.dropped[BAD] and not self.plan.settings.input.max_bad_share:
                 raise InputError(
-                    f"{source.name} changed during the job: {validation.bad_rows(1)[0]}"
+                    f"{source.url} changed during the job: {validation.bad_rows(1)[0]}"
                 )
             self.count("rows read", validation.read)
             for reason, count in validation.dropped.items():

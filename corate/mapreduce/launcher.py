@@ -3,7 +3,6 @@
 import copy
 import logging
 import math
-import os
 import py_compile
 import sys
 import zipfile
@@ -16,12 +15,13 @@ from mrjob.local import LocalMRJobRunner
 from mrjob.parse import is_uri
 from mrjob.step import StepFailedException
 
+from corate.engine.cores import usable_cores
 from corate.errors import CorateError, InputError
 from corate.input.problems import OpenQuote
 from corate.mapreduce.job import RatingsJob
 from corate.mapreduce.plan import Plan
 from corate.mapreduce.settings import job_settings
-from corate.mapreduce.sources import find_sources
+from corate.mapreduce.sources import find_inputs
 from corate.mapreduce.validation import ValidationJob, completed
 from corate.package import zip_package
 
@@ -46,14 +46,15 @@ def prepare(job: RatingsJob, scratch: Path) -> None:
     settings = job_settings(options.config, options.set)
     job.plan = Plan(settings)
     files = job.make_runner().fs
-    hadoop = files.hadoop if options.runner == "hadoop" else None
+    hadoop = tuple(files.hadoop.get_hadoop_bin()) if options.runner == "hadoop" else ()
     # mrjob's own runners would mix new parts with old ones, and Hadoop refuses only at the end.
     output = options.output_dir
     if output and any(files.ls(fully_qualify_hdfs_path(output) if hadoop else output)):
         raise InputError(f"--output-dir {output} already holds files. Name a new one.")
-    sources = find_sources(options.args, job.stdin, hadoop, settings.input, scratch)
+    inputs = find_inputs(options.args, job.stdin, hadoop, settings.input, scratch)
 
-    options.args = [source.url for source in sources.values()]
+    options.args = [bundle.url for bundle in inputs]
+    options.num_cores = options.num_cores or usable_cores()
     options.check_input_paths = False
     options.bootstrap_mrjob = False  # the nodes' Python has it, with the other dependencies
     # No task multiplies matrices, and starting those threads takes a share of a short task's time.
@@ -61,14 +62,15 @@ def prepare(job: RatingsJob, scratch: Path) -> None:
     if options.runner in ("local", "hadoop"):
         options.py_files = [*(options.py_files or []), str(_archive(job, scratch))]
 
-    plan = Plan(settings, sources, all(source.schema for source in sources.values()))
+    splittable = all(source.schema for bundle in inputs for source in bundle.sources)
+    plan = Plan(settings, {bundle.key: bundle for bundle in inputs}, splittable)
     try:
         plan = _surveyed(job, plan, scratch)
     except OpenQuote:
         _log.info("A quoted cell runs over the end of a split, so each file is read whole.")
         plan = _surveyed(job, replace(plan, split_files=False), scratch)
     if options.runner == "local":  # a tile for each core, at least
-        cores = options.num_cores or os.cpu_count() or 1
+        cores = options.num_cores
         plan = replace(plan, blocks=max(plan.blocks, math.ceil(math.sqrt(cores))))
     _log.info(f"The input is sound. Blocks: {plan.blocks}; tiles: {plan.blocks**2}.")
     _hand_over(plan, job, scratch)
@@ -79,7 +81,7 @@ def _surveyed(job: RatingsJob, plan: Plan, scratch: Path) -> Plan:
     survey = ValidationJob(["--no-conf", *job.options.args])
     survey.options.num_cores = job.options.num_cores
     # Local files have to pass through this machine anyway, so they are checked in this process.
-    if any(map(is_uri, job.options.args)):
+    if any(is_uri(bundle.sources[0].url) for bundle in plan.inputs.values()):
         survey.options = copy.deepcopy(job.options)
         survey.options.output_dir = survey.options.step_output_dir = None
     _hand_over(plan, survey, scratch)

@@ -1,39 +1,40 @@
 """What the launcher finds out beforehand, and hands to every task."""
 
+import math
 import pickle
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from corate.core.centring import Comparison
+from corate.core.measures import MEASURES
 from corate.core.scale import EventScale, Scale
-from corate.input.schema import SourceSchema
+from corate.mapreduce.bundles import Bundle, without_host
 from corate.settings import Settings
 
 FILE_NAME = "plan.pickle"
 
 
 @dataclass(frozen=True)
-class Source:
-    """An input file."""
-
-    name: str  # for messages
-    url: str  # for mrjob
-    folders: dict[str, str] = field(default_factory=dict)  # those above it named key=value
-    schema: SourceSchema | None = None  # known beforehand only if the file may be cut between lines
-
-
-@dataclass(frozen=True)
 class Plan:
     settings: Settings
-    sources: dict[str, Source] = field(default_factory=dict)  # by HDFS path or local link name
+    inputs: dict[str, Bundle] = field(default_factory=dict)  # by their keys
     split_files: bool = False
     scale: Scale = field(default_factory=EventScale)  # the default is for input without ratings
+    credible_until: float = math.inf
     columns: int = 0
     blocks: int = 1
 
-    def source(self, url: str) -> Source:
+    @property
+    def comparison(self) -> Comparison:
+        chosen = self.settings.neighbours
+        on_preferences = chosen.compared_values == "preferences" or isinstance(
+            self.scale, EventScale
+        )
+        return Comparison(self.scale, on_preferences, MEASURES[chosen.measure].centre)
+
+    def input(self, url: str) -> Bundle:
         path = without_host(url)
-        return self.sources.get(path) or self.sources[path.rpartition("/")[2]]
+        return self.inputs.get(path) or self.inputs[path.rpartition("/")[2]]
 
     def save(self, folder: Path) -> Path:
         (folder / FILE_NAME).write_bytes(pickle.dumps(self))
@@ -42,7 +43,3 @@ class Plan:
     @staticmethod
     def shipped() -> "Plan":
         return pickle.loads(Path(FILE_NAME).read_bytes())
-
-
-def without_host(url: str) -> str:
-    return re.sub(r"^\w+:(//[^/]*)?", "", url)

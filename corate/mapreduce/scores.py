@@ -43,15 +43,17 @@ def best_items(links: pa.Table, ratings: pa.Table, plan: Plan) -> Records:
     row_ids, (targets, voters, raters) = numbered(links["row"], links["voter"], ratings["row"])
     column_ids, (columns,) = numbered(ratings["column"])
     by_user = plan.settings.method == "user"
+    values = ratings["rating"].to_numpy()
+    users, items = (raters, columns) if by_user else (columns, raters)
+    own = {user: items[entries] for user, entries in groups(users)}
+    values, raters, columns = (each[~np.isnan(values)] for each in (values, raters, columns))
     if by_user:  # a user, through their neighbours, to those neighbours' items
-        user_ids, item_ids, users, items = row_ids, column_ids, raters, columns
+        user_ids, item_ids = row_ids, column_ids
         joined = stripes(targets, voters, columns, raters)
     else:  # a user, through their items, to the items that have those as neighbours
-        user_ids, item_ids, users, items = column_ids, row_ids, columns, raters
+        user_ids, item_ids = column_ids, row_ids
         joined = stripes(columns, raters, targets, voters)
-    own = {user: items[entries] for user, entries in groups(users)}
     similarities, offsets = links["similarity"].to_numpy(), links["offset"].to_numpy()
-    values = ratings["rating"].to_numpy()
 
     chosen, scale = plan.settings.recommend, plan.scale
     by_rating = chosen.rank_by == "rating"

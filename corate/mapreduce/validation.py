@@ -11,12 +11,14 @@ import pyarrow.compute as pc
 from mrjob.step import MRStep
 
 from corate.core.scale import Extremes
+from corate.core.timeline import Timeline
+from corate.data.scale import rating_scale
 from corate.errors import InputError, Unreadable, shown
 from corate.input.problems import OpenQuote
-from corate.input.scale import rating_scale
 from corate.input.validation import BAD, Validation
+from corate.mapreduce.bundles import Source
 from corate.mapreduce.job import RatingsJob
-from corate.mapreduce.plan import Plan, Source
+from corate.mapreduce.plan import Plan
 from corate.mapreduce.records import Records, TableProtocol, batches
 
 _CUT_IN_QUOTES = "cut in quotes"
@@ -31,7 +33,7 @@ class ValidationJob(RatingsJob):
         return [self.reading_step()]
 
     def map_rows(self, source: Source, start: int, validations: Iterable[Validation]) -> Records:
-        split: dict[str, Any] = {"file": source.name, "start": start, "lines": 0}
+        split: dict[str, Any] = {"file": source.url, "start": start, "lines": 0}
         split |= {"read": 0, "bad": 0, "first_bad": None, "fatal": None, "feedback": None}
         try:
             for validation in validations:
@@ -46,6 +48,8 @@ class ValidationJob(RatingsJob):
                     split["first_bad"] = line, f"{reason}\nThe row is {shown(text)}."
                 extremes = Extremes.of(validation.table["rating"].to_numpy())
                 yield "extremes", [extremes.levels.tolist(), extremes.counts.tolist()]
+                timeline = Timeline.of(validation.table["time"].to_numpy())
+                yield "timeline", pa.table(vars(timeline))
                 for role in ("user", "item"):
                     for ids in batches(pa.table({"id": validation.table[role].unique()})):
                         yield role, ids
@@ -54,7 +58,7 @@ class ValidationJob(RatingsJob):
         except Unreadable as error:
             split["fatal"] = error.line, error.reason
         except InputError as error:
-            split["fatal"] = None, str(error).removeprefix(source.name).lstrip(":, ")
+            split["fatal"] = None, str(error).removeprefix(source.url).lstrip(":, ")
         while self.plan.split_files and self.stdin.read(1 << 18):
             pass  # what follows a fault is not to be read as rows
         yield "split", split
@@ -62,13 +66,15 @@ class ValidationJob(RatingsJob):
 
 def completed(plan: Plan, findings: Records) -> Plan:
     """The plan with its scale and sizes. Raises OpenQuote if the files have to be read whole."""
-    splits, extremes = [], Extremes.of(np.empty(0))
+    splits, extremes, timeline = [], Extremes.of(np.empty(0)), Timeline.of(np.empty(0))
     ids = {role: pa.chunked_array([], pa.string()) for role in ("user", "item")}
     for kind, found in findings:
         if kind == _CUT_IN_QUOTES:
             raise OpenQuote
         if kind == "split":
             splits.append(found)
+        elif kind == "timeline":
+            timeline += Timeline(*(column.to_numpy() for column in found.columns))
         elif kind == "extremes":
             extremes += Extremes(*map(np.array, found))
         else:
@@ -91,7 +97,7 @@ def completed(plan: Plan, findings: Records) -> Plan:
     # A block's neighbours have to fit a reducer as well as its ratings.
     size = max(ratings, rows * min(settings.neighbours.k, rows))
     blocks = min(math.ceil(size / settings.engine.block_ratings), rows)
-    return replace(plan, columns=columns, blocks=blocks)
+    return replace(plan, credible_until=timeline.credible_until, columns=columns, blocks=blocks)
 
 
 def _refuse_faults(splits: list[dict[str, Any]], allowed: float) -> None:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pytest
 
 from tests.cluster.driving import assert_loopback, listening
-from tests.mapreduce.running import ROOT, Outcome, assert_same, command, flags, from_spark
+from tests.mapreduce.running import ROOT, Outcome, assert_same, command, flags, from_engine
 
 pytestmark = pytest.mark.hadoop
 
@@ -46,13 +46,13 @@ def outcomes(hadoop, data, tmp_path_factory):
 
 @pytest.mark.parametrize("job", ["similarity", "recommend"])
 @pytest.mark.parametrize(("name", "config"), [("critics.csv", "textbook"), ("ratings.csv", None)])
-def test_hadoop_equals_spark(sc, hadoop, data, outcomes, name, config, job):
+def test_hadoop_equals_the_engine(local, hadoop, data, outcomes, name, config, job):
     outcome = outcomes[name, job]
     assert outcome.status == 0, outcome.log
     assert f"rows read={35 if config else 100_004}\n" in outcome.log
     if (name, job) == ("ratings.csv", "recommend"):
         outcome = Outcome(0, hadoop.fs("-cat", "/lists/part-*"), "")
-    assert_same(outcome.rows, from_spark(sc, data[name], config)[job])
+    assert_same(outcome.rows, from_engine(local, data[name], config)[job])
 
 
 def test_the_work_was_spread(outcomes):

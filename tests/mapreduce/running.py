@@ -1,4 +1,4 @@
-"""Running the MapReduce jobs, and the Spark job to compare them with."""
+"""Running the MapReduce jobs, and the local engine to compare them with."""
 
 import io
 import subprocess
@@ -55,11 +55,11 @@ def command(name, *arguments, **options):
     return Outcome(done.returncode, done.stdout, done.stderr)
 
 
-def from_spark(sc, path, config=None, **changes):
+def from_engine(local, path, config=None, **changes):
     """What each job should print, by its name."""
     settings = job_settings(config, [flag.removeprefix("--set=") for flag in flags(**changes)])
     table = f"{settings.method}_neighbours"
-    neighbours, lists, _ = run_file(sc, path, settings, table, "recommendations")
+    neighbours, lists, _ = run_file(local, path, settings, table, "recommendations")
     frames = {
         "similarity": neighbours[[settings.method, "neighbour", "similarity", "overlap"]],
         "recommend": lists[["user", "item", "rank", "score"]],

@@ -1,4 +1,4 @@
-"""The MapReduce jobs equal the plain reference and the Spark job, ties included."""
+"""The MapReduce jobs equal the plain reference and the local engine, ties included."""
 
 import random
 
@@ -9,7 +9,7 @@ from corate.core.measures import MEASURES
 from corate.mapreduce.scores import gathered
 from corate.mapreduce.settings import job_settings
 from tests import reference
-from tests.mapreduce.running import assert_same, command, flags, from_spark, inline
+from tests.mapreduce.running import assert_same, command, flags, from_engine, inline
 
 SCALES = [[1, 2, 3, 4, 5], [0, 2.5, 7, 10], [-10, -3.3, 0, 0.1, 9.7]]
 RANKINGS = [("affinity", "baseline"), ("rating", "weighted_mean"), ("rating", "offset")]
@@ -64,8 +64,8 @@ def test_jobs_equal_the_reference(tmp_path, measure, method):
         ("field/ids.csv", None, {}),
     ],
 )
-def test_jobs_equal_spark(sc, cases, name, config, changes):
-    for job, expected in from_spark(sc, cases / name, config, **changes).items():
+def test_jobs_equal_the_engine(local, cases, name, config, changes):
+    for job, expected in from_engine(local, cases / name, config, **changes).items():
         assert_same(inline(job, *flags(config, **changes), cases / name).rows, expected)
 
 
@@ -76,10 +76,10 @@ def test_pearson_survives_cancellation(cases, name):
     assert [row[2] for row in rows] == pytest.approx([0.9819805] * 2, abs=1e-6)
 
 
-def test_a_stray_rating_does_not_move_the_scale(sc, cases, tmp_path):
+def test_a_stray_rating_does_not_move_the_scale(local, cases, tmp_path):
     path = tmp_path / "stray.csv"
     path.write_text((cases / "worked" / "critics.csv").read_text() + "Toby,Typo,999\n")
-    assert_same(inline("recommend", path).rows, from_spark(sc, path)["recommend"])
+    assert_same(inline("recommend", path).rows, from_engine(local, path)["recommend"])
 
 
 def test_the_join_holds_only_the_ratings_of_linked_rows():
@@ -91,7 +91,7 @@ def test_the_join_holds_only_the_ratings_of_linked_rows():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("runner", ["inline", "local"])
-def test_real_data_equal_spark(sc, shared, cases, runner, tmp_path):
+def test_real_data_equal_the_engine(local, shared, cases, runner, tmp_path):
     movielens = shared / "data" / "ml-latest-small" / "ratings.csv"
     # The textbook's Pearson has thousands of ties, and the preset none to speak of.
     for path, config in [
@@ -99,5 +99,5 @@ def test_real_data_equal_spark(sc, shared, cases, runner, tmp_path):
         (movielens, "textbook" if runner == "local" else None),
     ]:
         chosen = flags(config, engine__block_ratings=60_000)
-        for job, expected in from_spark(sc, path, config).items():
+        for job, expected in from_engine(local, path, config).items():
             assert_same(command(job, "-r", runner, *chosen, path, cwd=tmp_path).rows, expected)
