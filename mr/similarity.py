@@ -18,13 +18,13 @@ import pyarrow as pa
 
 from corate.core.measures import MEASURES
 from corate.mapreduce import MRStep
-from corate.mapreduce.job import RatingsJob
+from corate.mapreduce.command import Command
 from corate.mapreduce.records import Records, batches, by_block
 from corate.mapreduce.stripes import best, best_of_all, contenders, stripes
 from corate.mapreduce.values import as_pairs, merged_ratings, tile_of
 
 
-class Similarity(RatingsJob):
+class Similarity(Command):
     def steps(self) -> list[MRStep]:
         return [
             self.reading_step(reducer=self.merge_repeats),

@@ -1,4 +1,4 @@
-"""The job as users start it: each test is a Spark application of its own."""
+"""The job as users install and start it."""
 
 import json
 import os
@@ -13,15 +13,31 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 CRITICS = ROOT / "examples" / "critics.csv"
+WAITS_FOR_IDLE_EXECUTORS_TO_GO = f"""
+import sys, time
+sys.path.insert(0, {str(ROOT)!r})
+from corate import cli, pipeline
+
+def apply_later(model, *rest, apply=pipeline.apply):
+    scheduler = model.sources.interactions.chunks.engine.sc._jsc.sc()
+    while scheduler.getExecutorIds().size():
+        time.sleep(0.2)
+    print("All executors have gone.")
+    return apply(model, *rest)
+
+pipeline.apply = apply_later
+cli.submit("recommend")
+"""
 
 
 def run(*command, **options):
-    return subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    words = list(map(str, command))
+    return subprocess.run(words, capture_output=True, text=True, timeout=1200, **options)
 
 
-def submit(ratings, out, *spark_flags, **options):
+def submit(ratings, out):
     job = [ROOT / "jobs/recommend.py", "--ratings", ratings, "--out", out, "--config", "textbook"]
-    return run("spark-submit", *spark_flags, *job, **options)
+    return run("spark-submit", *job)
 
 
 def assert_toby(out):
@@ -30,6 +46,7 @@ def assert_toby(out):
     assert list(toby) == pytest.approx([3.3477895, 2.8325499, 2.5309807])
 
 
+@pytest.mark.spark
 def test_spark_submit_publishes_and_a_failed_run_changes_nothing(tmp_path, cases):
     done = submit(CRITICS, tmp_path)
     assert done.returncode == 0, done.stderr
@@ -52,29 +69,44 @@ def test_spark_submit_publishes_and_a_failed_run_changes_nothing(tmp_path, cases
 
 
 @pytest.mark.slow
-def test_a_wheel_works_anywhere_without_java(tmp_path):
-    assert run("uv", "build", "--wheel", "--out-dir", tmp_path, cwd=ROOT).returncode == 0
-    assert run("uv", "venv", "--python", sys.executable, tmp_path / "env").returncode == 0
-    programs = tmp_path / "env" / "bin"
-    installed = run(
-        "uv", "pip", "install", "--python", programs / "python", *tmp_path.glob("*.whl")
-    )
+def test_a_wheel_works_without_spark_or_java_and_names_missing_extras(tmp_path):
+    uv, programs = ROOT / "scripts/uv.sh", tmp_path / "env" / "bin"
+    assert run(uv, "build", "--wheel", "--out-dir", tmp_path).returncode == 0
+    assert run(uv, "venv", "--python", sys.executable, tmp_path / "env").returncode == 0
+    installed = run(uv, "pip", "install", "--python", programs / "python", *tmp_path.glob("*.whl"))
     assert installed.returncode == 0, installed.stderr
+    assert not (programs / "spark-submit").exists()
+
+    alone = {"cwd": tmp_path, "env": {"PATH": str(programs), "HOME": str(Path.home())}}
+    job = ["corate", "recommend", "--ratings", CRITICS, "--out", "out", "--config", "textbook"]
+    done = run(*job, **alone)
+    assert done.returncode == 0, done.stderr
+    assert_toby(tmp_path / "out")
+    for extra, command in {
+        "spark": [*job, "--set=engine.name=spark"],
+        "mapreduce": ["python", ROOT / "mr/recommend.py", CRITICS],
+        "postgres": ["corate", "export", "out", "--to=postgresql://127.0.0.1:1/shop"],
+        "redis": ["corate", "export", "out", "--to=redis://127.0.0.1:1/0"],
+    }.items():
+        refused = run(*command, **alone)
+        (line,) = refused.stderr.splitlines()
+        assert (refused.returncode, f"corate[{extra}]" in line) == (2, True), line
+
+
+@pytest.mark.slow
+def test_the_spark_extra_brings_its_java(tmp_path):
     for tool in ("bash", "sh", "env", "dirname", "ps", "grep", "uname", "chmod", "rm", "ls", "sed"):
-        (programs / tool).symlink_to(shutil.which(tool))
-    job = ["recommend", "--ratings", CRITICS, "--out", "out", "--config", "textbook"]
-    done = run(
-        programs / "corate",
-        *job,
-        cwd=tmp_path,
-        env={"PATH": str(programs), "HOME": str(Path.home())},
-    )
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{tmp_path}"}
+    environment.pop("JAVA_HOME", None)
+    job = ["recommend", "--ratings", CRITICS, "--out", tmp_path / "out", "--config", "textbook"]
+    done = run("corate", *job, "--set=engine.name=spark", env=environment)
     assert done.returncode == 0, done.stderr
     assert_toby(tmp_path / "out")
 
 
 @pytest.mark.slow
-def test_executors_get_the_package_without_having_it_installed(tmp_path):
+def test_executors_that_come_and_go_get_the_package_and_change_nothing(tmp_path):
     bare = tmp_path / "python"  # sees the libraries, but not the link that installs this package
     libraries = Path(pd.__file__).parents[1]
     bare.write_text(
@@ -82,9 +114,17 @@ def test_executors_get_the_package_without_having_it_installed(tmp_path):
     )
     bare.chmod(0o755)
     assert run(bare, "-c", "import corate.core", cwd=tmp_path, env={}).returncode != 0
-    pythons = {"PYSPARK_PYTHON": str(bare), "PYSPARK_DRIVER_PYTHON": sys.executable}
-    environment = os.environ | pythons | {"SPARK_LOCAL_IP": "127.0.0.1"}
-    flags = ("--master", "local-cluster[2,1,1024]")
-    done = submit(CRITICS, tmp_path / "out", *flags, cwd=tmp_path, env=environment)
+    script = tmp_path / "script.py"
+    script.write_text(WAITS_FOR_IDLE_EXECUTORS_TO_GO)
+    environment = os.environ | {"PYSPARK_PYTHON": str(bare), "SPARK_LOCAL_IP": "127.0.0.1"}
+    environment |= {"PYSPARK_DRIVER_PYTHON": sys.executable}
+    environment.pop("PYTHONPATH", None)
+    dynamic = ["enabled=true", "maxExecutors=2", "executorIdleTimeout=2s"]
+    dynamic += ["cachedExecutorIdleTimeout=2s", "shuffleTracking.timeout=2s"]
+    flags = ["--master=local-cluster[2,1,1024]", "--conf=spark.executor.cores=1"]
+    flags += [f"--conf=spark.dynamicAllocation.{setting}" for setting in dynamic]
+    job = [script, "--ratings", CRITICS, "--out", "out", "--config", "textbook"]
+    done = run("spark-submit", *flags, *job, cwd=tmp_path, env=environment)
     assert done.returncode == 0, done.stderr
+    assert "All executors have gone." in done.stdout
     assert_toby(tmp_path / "out")

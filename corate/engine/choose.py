@@ -11,6 +11,7 @@ from typing import Any
 
 from corate.engine.interface import Engine
 from corate.engine.local import LocalEngine
+from corate.engine.spark import submitted
 from corate.errors import InputError, missing_extra
 
 _NEEDS_SPARK = re.compile(r"table:|(?!file:|s3:)[a-zA-Z][\w+.-]+:/")
@@ -26,11 +27,6 @@ def engine_name(chosen: str | None, paths: Iterable[object], needs_spark: bool =
     remote = any(_NEEDS_SPARK.match(str(path)) for path in paths if path)
     on_spark = submitted() or _in_session.get()
     return chosen or ("spark" if on_spark or remote or needs_spark else "local")
-
-
-def submitted() -> bool:
-    """Whether spark-submit started this process."""
-    return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
 @contextmanager

@@ -1,10 +1,7 @@
-"""The base of the MapReduce jobs: their flags, and a first mapper that reads ratings."""
+"""The base of the MapReduce jobs: a first mapper that reads ratings."""
 
 import gc
-import logging
-import os
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +15,7 @@ from mrjob.job import MRJob
 from mrjob.protocol import BytesValueProtocol
 from mrjob.step import MRStep
 
-from corate.errors import CorateError, InputError
+from corate.errors import InputError
 from corate.input import formats
 from corate.input.checks import RatingsCheck
 from corate.input.schema import RawRows, SourceSchema
@@ -51,38 +48,12 @@ class RatingsJob(MRJob):
     def plan(self) -> Plan:
         return Plan.shipped()
 
-    def configure_args(self) -> None:
-        super().configure_args()
-        add = self.arg_parser.add_argument
-        add("--config", metavar="FILE", help="Settings in TOML, over those of conf/mapreduce.toml.")
-        add("--set", metavar="KEY=VALUE", action="append", default=[], help="One setting.")
-
     def jobconf(self) -> dict[str, Any]:
         # Streaming puts every setting in a task's environment, where all paths may not fit.
         conf = {"stream.jobconf.truncate.limit": 20_000}
         return conf | (
             {"mapreduce.job.reduces": self.plan.blocks} if self.steps()[0]["reducer"] else {}
         )
-
-    def run_job(self) -> None:
-        from corate.mapreduce.launcher import prepare
-
-        try:
-            with tempfile.TemporaryDirectory(prefix="corate-") as scratch:
-                self.set_up_logging(self.options.quiet, self.options.verbose, sys.stderr)
-                prepare(self, Path(scratch))
-                logging.getLogger("mrjob").handlers.clear()  # mrjob is about to add its own
-                super().run_job()
-        except CorateError as error:
-            print(f"Error: {error}", file=sys.stderr)
-            sys.exit(error.exit_status)
-        except BrokenPipeError:  # the output went to something like `head`
-            os._exit(1)
-
-    def _runner_class(self) -> type:
-        from corate.mapreduce.launcher import OneTaskPerCore
-
-        return OneTaskPerCore if self.options.runner == "local" else super()._runner_class()
 
     def reading_step(self, reducer: Callable[..., Records] | None = None) -> MRStep:
         if self.plan.split_files:

@@ -13,15 +13,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pyspark
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
-from corate.engine.choose import submitted
 from corate.engine.cores import usable_cores, usable_memory
-from corate.engine.spark import private
+from corate.engine.spark import private, submitted
 from corate.engine.spark.java import ensure_java, require_supported
 from corate.errors import CorateError
 from corate.package import ARCHIVE, zip_package
@@ -83,15 +81,6 @@ def sql(sc: SparkContext) -> SparkSession:
     if sc.getConf().get(_LIGHT_KEY) == "True":  # SQL and ML do their work in the JVM
         private.compile_lightly(None)
     return SparkSession.getActiveSession() or SparkSession.builder.getOrCreate()
-
-
-def local_path(sc: SparkContext, url: str) -> Path | None:
-    """The path that `url` names, if it is on the local file system."""
-    scheme = urlsplit(url).scheme
-    default = private.hadoop_configuration(sc).get("fs.defaultFS", "file:///")
-    if (scheme or urlsplit(default).scheme) != "file":
-        return None
-    return Path(url.removeprefix("file:").removeprefix("//") if scheme else url).absolute()
 
 
 @cache
