@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.evaluation.driving import DAY, START
+
 
 @pytest.fixture(scope="session")
 def ratings():
@@ -22,3 +24,14 @@ def ratings_file(ratings, tmp_path_factory):
     path = tmp_path_factory.mktemp("evaluation") / "ratings.csv"
     ratings.to_csv(path, index=False)
     return path
+
+
+@pytest.fixture(scope="session")
+def news():
+    """Thirty days of clicks on articles that die within a day or two."""
+    random, size = np.random.default_rng(2), 3000
+    days = np.sort(random.uniform(0, 30, size))
+    articles = (4 * (days - random.exponential(0.5, size))).clip(0).astype(int)
+    users = [f"u{user}" for user in random.zipf(1.2, size) % 300]
+    items = [f"a{article:03}" for article in articles]
+    return pd.DataFrame({"user": users, "item": items, "time": START + (days * DAY).astype(int)})

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from corate.evaluation.metrics import Mean, catalogue_metrics, ranking_metrics
+from corate.evaluation.metrics import Mean, Paired, catalogue_metrics, ranking_metrics
 from tests.evaluation.outside import trec_eval
 
 ITEMS = st.sampled_from("abcdefghij")
@@ -48,3 +48,30 @@ def test_concentration_is_half_the_relative_mean_difference(listings):
     found = catalogue_metrics(listings)
     assert found["concentration"]["value"] == pytest.approx(gini, abs=1e-8)
     assert found["coverage"]["value"] == pytest.approx((listings > 0).mean(), abs=1e-8)
+
+
+def paired(ours, theirs):
+    return Paired(Mean.of(ours), Mean.of(theirs), Mean.of(ours - theirs))
+
+
+def test_a_paired_interval_sees_a_lead_that_two_separate_ones_hide():
+    random = np.random.default_rng(0)
+    theirs = random.random(200)
+    ours = theirs + random.normal(0.01, 0.02, 200)
+    found = (paired(ours[:70], theirs[:70]) + paired(ours[70:], theirs[70:])).difference("ndcg")
+    expected = stats.norm.interval(0.95, (ours - theirs).mean(), stats.sem(ours - theirs))
+    assert (found["low"], found["high"]) == pytest.approx(expected, abs=1e-8)
+    assert Mean.of(ours).estimate("ndcg")["low"] < theirs.mean()
+    assert found["verdict"] == "better"
+    assert paired(theirs, ours).difference("ndcg")["verdict"] == "worse"
+    assert paired(ours, ours).difference("ndcg")["verdict"] == "unclear"
+
+
+def test_a_lower_error_is_better_and_is_given_in_the_units_of_rmse():
+    found = paired(np.full(20, 1.0), np.full(20, 9.0)).difference("rmse")
+    assert (found["value"], found["verdict"]) == (-2, "better")
+
+
+def test_a_few_users_give_no_verdict():
+    found = paired(np.ones(3), np.zeros(3)).difference("ndcg")
+    assert found == {"value": 1, "low": None, "high": None, "verdict": "unclear"}

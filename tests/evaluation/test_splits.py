@@ -78,3 +78,7 @@ def test_items_are_hidden_whole():
     by_item = marked(grid(3, 2000), split="items", share=0.1).groupby("item").held.mean()
     assert set(by_item) == {0, 1}
     assert 0.08 < by_item.mean() < 0.12
+
+
+def test_the_random_split_of_a_seed_never_changes():
+    assert np.flatnonzero(marked(grid(3, 10), seed=1).held).tolist() == [3, 5, 12, 18, 22, 28]
