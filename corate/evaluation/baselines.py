@@ -11,12 +11,13 @@ import pyarrow as pa
 from corate.core.packing import Array
 from corate.core.repeats import decay
 from corate.core.scale import RatingScale
+from corate.data.ids import encode_ids
 from corate.data.interactions import Sources
 from corate.engine import Blocks, Broadcast, Cache
 from corate.evaluation.evaluator import Round, ndcg_of
 from corate.evaluation.holdout import Fold
 from corate.evaluation.outcomes import Criteria, Outcome, same_for_all
-from corate.evaluation.partitions import all_rows, numbers_in
+from corate.evaluation.partitions import all_rows
 from corate.evaluation.splits import positive_rows, values_of
 from corate.evaluation.truth import Truth
 
@@ -70,7 +71,7 @@ def trends(
         for chunk in filter(len, chunks):
             times = chunk["time"].to_numpy()
             used = positive_rows(chunk, feedback) & (times < now)
-            numbers, times = numbers_in(items.value, chunk["item"])[used], times[used]
+            numbers, times = encode_ids(chunk["item"], items.value)[used], times[used]
             appeal = scale.preference(values_of(chunk)[used]) if scale else 1.0
             for total, half_life in zip(totals, half_lives, strict=True):
                 total += np.bincount(numbers, appeal * decay(times, now, half_life), len(total))

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import numpy as np
-import pyarrow as pa
 
-from corate.core.repeats import DAY
+from corate.core.packing import Array
+from corate.core.timeline import DAY, HOUR, Timeline
 from corate.data.interactions import Interactions, Sources
+from corate.engine import Blocks
 from corate.errors import InputError
 from corate.evaluation.splits import positive_rows
 from corate.settings.evaluation import EvaluateSettings
@@ -20,7 +20,6 @@ _CUTS = 3
 _SHARE_FOR_A_CUT = 1 / 15  # so that three cuts hold out about a fifth of a small log
 _WEEK = 7
 _ROWS_FOR_A_WEEK = 1000  # with fewer, a week's figures would be mostly noise
-_STRAY_GAP_DAYS = 365
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,7 @@ class Split:
 
     folds: list[EvaluateSettings]
     newest: float | None  # the log's end, if it has times
+    credible_until: float = math.inf
 
     @property
     def first(self) -> EvaluateSettings:
@@ -37,40 +37,36 @@ class Split:
 
 def choose_split(sources: Sources, chosen: EvaluateSettings, one_cut: bool = False) -> Split:
     log = sources.interactions
-    days, undated = _rows_by_time(log, DAY) if log.has_time else (Counter[float](), 0)
-    days = _without_strays(days)
-    newest = max(days) + DAY if days else None
-    kind = chosen.split
+    timeline = timeline_of(log)
+    hours, kind = _without_strays(timeline), chosen.split
     if kind is None:
-        timed = days.total() > undated and (len(days) > 1 or _has_a_past(log, chosen))
-        kind = "time" if timed or chosen.cut or chosen.cuts or chosen.horizon_days else "random"
-    chosen = chosen.model_copy(update={"split": kind})
-    _check(sources, chosen, bool(days))
-    if kind != "time":
-        return Split([chosen], newest)
-    starts, horizon = _periods(log, days, chosen, one_cut)
-    changes = ({"cut": datetime.fromtimestamp(at, UTC), "horizon_days": horizon} for at in starts)
-    return Split([chosen.model_copy(update=change) for change in changes], newest)
+        asked = chosen.cut or chosen.cuts or chosen.horizon_days
+        kind = "time" if asked or _has_a_past(log, hours, chosen.held_share) else "random"
+    chosen, dated = chosen.model_copy(update={"split": kind}), bool(len(hours.counts))
+    _check(sources, chosen, dated)
+    folds = [chosen]
+    if kind == "time":
+        starts, horizon = _periods(log, hours, chosen, one_cut)
+        folds = _cut_at(starts, chosen.model_copy(update={"horizon_days": horizon}))
+    return Split(folds, timeline.now + 1 if dated else None, timeline.credible_until)
 
 
 def validation_split(train: Sources, test: Split) -> Split:
     """In time, the periods just before the test's, if the log is long enough for them."""
     first = test.first
     if first.cut and first.horizon_days:
-        days, _ = _rows_by_time(train.interactions, DAY)
         starts = _ending_at(first.cut.timestamp(), first.horizon_days, len(test.folds))
-        if starts := _leaving_half(starts, days):
-            cuts = ({"cut": datetime.fromtimestamp(start, UTC)} for start in starts)
-            return Split([first.model_copy(update=cut) for cut in cuts], first.cut.timestamp())
+        if starts := _leaving_half(starts, timeline_of(train.interactions)):
+            return Split(_cut_at(starts, first), first.cut.timestamp())
     changes = {"seed": first.seed + 1, "share": first.held_share}
     unset = dict.fromkeys(["cut", "cuts", "horizon_days"])
     return choose_split(train, first.model_copy(update=changes | unset))
 
 
-def last_moment(log: Interactions) -> float | None:
-    """The start of the log's last second, strays aside."""
-    days = _without_strays(_rows_by_time(log, DAY)[0])
-    return max(_rows_by_time(log, 1, max(days), max(days) + DAY)[0]) if days else None
+def timeline_of(log: Interactions) -> Timeline:
+    if not log.has_time:
+        return Timeline.of(np.empty(0))
+    return _times(log).map(Timeline.of).reduce(Timeline.__add__)
 
 
 def _check(sources: Sources, chosen: EvaluateSettings, dated: bool) -> None:
@@ -100,87 +96,80 @@ def _check(sources: Sources, chosen: EvaluateSettings, dated: bool) -> None:
 
 
 def _periods(
-    log: Interactions, days: Counter[float], chosen: EvaluateSettings, one_cut: bool
+    log: Interactions, hours: Timeline, chosen: EvaluateSettings, one_cut: bool
 ) -> tuple[list[float], float | None]:
     """The cuts, and the days asked for after each; None asks for everything."""
-    end, horizon = max(days) + DAY, chosen.horizon_days
+    # Cuts fall at midnight, as a nightly run's do: one in mid-visit would make it too easy.
+    midnight, horizon = (hours.latest[-1] // DAY + 1) * DAY, chosen.horizon_days
     if not (chosen.cut or chosen.share):
-        # Cuts at midnight, as a nightly run's are: one in mid-visit would make it too easy.
-        length = horizon or _default_horizon(days, end)
-        if length % 1:  # part of a day has no midnight to end at
-            end = (last_moment(log) or 0) + 1
+        length = horizon or _default_horizon(hours, midnight)
+        end = (hours.latest[-1] // HOUR + 1) * HOUR if length % 1 else midnight
         starts = _ending_at(end, length, chosen.cuts or (1 if one_cut else _CUTS))
         if not chosen.cuts:
-            starts = _leaving_half(starts, days) or (starts[-1:] if horizon else [])
+            starts = _leaving_half(starts, hours) or (starts[-1:] if horizon else [])
         if starts:
             return starts, length
-    first = chosen.cut.timestamp() if chosen.cut else _cut_for(log, chosen.held_share)
+    first = chosen.cut.timestamp() if chosen.cut else _cut_for(log, hours, chosen.held_share)
     count = chosen.cuts or 1
     if count > 1 and not horizon:
-        horizon = max(end - first, 1) / DAY / count
+        horizon = float(max(midnight - first, 1) / DAY / count)
     return [first + at * (horizon or 0) * DAY for at in range(count)], horizon
 
 
-def _default_horizon(days: Counter[float], end: float) -> int:
-    start, _ = _counting_back(days, _SHARE_FOR_A_CUT * days.total())
-    last_week = sum(rows for day, rows in days.items() if day >= end - _WEEK * DAY)
-    length = round((end - start) / DAY)
-    return min(length, _WEEK) if last_week >= _ROWS_FOR_A_WEEK else length
+def _default_horizon(hours: Timeline, midnight: float) -> float:
+    start, _ = _counting_back(hours.latest, hours.counts, _SHARE_FOR_A_CUT * hours.counts.sum())
+    days = math.ceil((midnight - start) / DAY)
+    busy = hours.counts[hours.latest >= midnight - _WEEK * DAY].sum() >= _ROWS_FOR_A_WEEK
+    return float(min(days, _WEEK) if busy else days)
+
+
+def _cut_at(starts: list[float], chosen: EvaluateSettings) -> list[EvaluateSettings]:
+    return [chosen.model_copy(update={"cut": datetime.fromtimestamp(at, UTC)}) for at in starts]
 
 
 def _ending_at(end: float, horizon_days: float, count: int) -> list[float]:
     return [end - back * horizon_days * DAY for back in range(count, 0, -1)]
 
 
-def _leaving_half(starts: list[float], days: Counter[float]) -> list[float]:
-    """Those with at least half of the rows on days that begin before them."""
-    before = (sum(rows for day, rows in days.items() if day < start) for start in starts)
-    return [start for start, rows in zip(starts, before, strict=True) if 2 * rows >= days.total()]
+def _leaving_half(starts: list[float], hours: Timeline) -> list[float]:
+    return [at for at in starts if 2 * hours.counts[hours.latest < at].sum() >= hours.counts.sum()]
 
 
-def _without_strays(days: Counter[float]) -> Counter[float]:
-    """A few rows dated long after all others are mistakes, and not where the log ends."""
-    kept, late = sorted(days), 0
-    for at in range(len(kept) - 1, 0, -1):
-        if (late := late + days[kept[at]]) > max(days.total() // 100, 1):
-            break
-        if kept[at] - kept[at - 1] > _STRAY_GAP_DAYS * DAY:
-            del kept[at:]
-    return Counter({day: days[day] for day in kept})
+def _without_strays(timeline: Timeline) -> Timeline:
+    kept = timeline.latest <= timeline.now
+    return Timeline(timeline.latest[kept], timeline.counts[kept])
 
 
-def _has_a_past(log: Interactions, chosen: EvaluateSettings) -> bool:
-    """Not so where the time is that of the export."""
-    return bool(_rows_by_time(log, DAY, end=_cut_for(log, chosen.held_share))[0])
+def _has_a_past(log: Interactions, hours: Timeline, share: float) -> bool:
+    """Not so where most rows have no time, or nearly all have that of their export."""
+    if not len(hours.counts):
+        return False
+    cut = _cut_for(log, hours, share)
+    tallies = _times(log).map(lambda times: np.array([len(times), (times < cut).sum()]))
+    rows, earlier = tallies.reduce(np.add)
+    return bool(earlier and 2 * hours.counts.sum() > rows)
 
 
-def _cut_for(log: Interactions, share: float) -> float:
-    """The latest second that holds out `share` of the rows: its day first, then within it."""
-    days, _ = _rows_by_time(log, DAY)
-    day, short = _counting_back(days, share * days.total())
-    return _counting_back(_rows_by_time(log, 1, day, day + DAY)[0], short)[0]
+def _cut_for(log: Interactions, hours: Timeline, share: float) -> float:
+    """The latest second that holds out `share` of the rows: its hour first, then within it."""
+    latest, short = _counting_back(hours.latest, hours.counts, share * hours.counts.sum())
+    start = latest // HOUR * HOUR
+
+    def by_second(times: Array) -> Array:
+        within = times[(times >= start) & (times < start + HOUR)]
+        return np.bincount((within - start).astype(int), minlength=int(HOUR))
+
+    counts = _times(log).map(by_second).reduce(np.add)
+    return _counting_back(start + np.arange(HOUR), counts, short)[0]
 
 
-def _rows_by_time(
-    log: Interactions, unit: float, start: float = -math.inf, end: float = math.inf
-) -> tuple[Counter[float], int]:
-    """The rows in each period of `unit` seconds, and those without a time."""
+def _counting_back(periods: Array, counts: Array, wanted: float) -> tuple[float, float]:
+    """The period in which `wanted` rows are reached, and how many it has to give."""
+    running = np.cumsum(counts[::-1])
+    back = min(int(np.searchsorted(running, wanted)), len(counts) - 1)
+    return float(periods[-1 - back]), wanted - (running[back] - counts[-1 - back])
+
+
+def _times(log: Interactions) -> Blocks[Array]:
     feedback = log.feedback
-
-    def count(chunk: pa.Table) -> tuple[Counter[float], int]:
-        times = chunk["time"].to_numpy()[positive_rows(chunk, feedback)]
-        within = times[(times >= start) & (times < end)]
-        starts, counts = np.unique(within // unit * unit, return_counts=True)
-        periods = Counter(dict(zip(starts.tolist(), counts.tolist(), strict=True)))
-        return periods, int(np.isnan(times).sum())
-
-    return log.chunks.map(count).reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]))
-
-
-def _counting_back(counts: Counter[float], wanted: float) -> tuple[float, float]:
-    """The start of the period in which `wanted` rows are reached, and how many it has to give."""
-    for start in sorted(counts, reverse=True):
-        if counts[start] >= wanted:
-            break
-        wanted -= counts[start]
-    return start, wanted
+    return log.chunks.map(lambda rows: rows["time"].to_numpy()[positive_rows(rows, feedback)])

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from corate.core.repeats import DAY
+from corate.core.timeline import DAY
 from corate.data.interactions import Catalogue, Feedback, Sources
 from corate.engine import Blocks, Cache
 from corate.errors import InputError

@@ -10,17 +10,19 @@ import numpy as np
 import pyarrow as pa
 
 from corate.core.packing import Array
-from corate.core.repeats import DAY
+from corate.core.text_ids import hash_ids
+from corate.core.timeline import DAY
+from corate.data.ids import encode_ids
 from corate.data.interactions import Sources
 from corate.engine import Blocks, Cache, Table
 from corate.evaluation import baselines
-from corate.evaluation.cuts import last_moment
+from corate.evaluation.cuts import timeline_of
 from corate.evaluation.evaluator import MODEL, Round, score
 from corate.evaluation.holdout import Fold, make_fold
 from corate.evaluation.metrics import RANKING
 from corate.evaluation.outcomes import criteria_for, outcome_of_lists
-from corate.evaluation.partitions import among, distinct_ids, numbers_in, partition
-from corate.evaluation.splits import fraction, id_hashes
+from corate.evaluation.partitions import among, distinct_ids, partition
+from corate.evaluation.splits import fraction
 from corate.settings import Settings, override
 from corate.settings.evaluation import EvaluateSettings
 
@@ -36,8 +38,8 @@ def score_published(run: Run, sources: Sources, settings: Settings) -> dict[str,
     log, facts = sources.interactions, run.manifest["facts"]
     if not log.has_time or facts.get("newest") is None or facts["feedback"] != log.feedback:
         return None
-    since, end = facts["newest"] + 1e-3, last_moment(log)
-    if end is None or end < since:
+    since, end = facts["newest"] + 1e-3, timeline_of(log).now
+    if end < since:
         return None
     settings = override(settings, {"recommend.n": run.manifest["settings"]["recommend"]["n"]})
     cache = Cache(log.chunks.engine)
@@ -54,7 +56,7 @@ def _score(
     """Trending's half-life is chosen on as long a period before `since`, of at least a day."""
     before = max(span, DAY)
     users, share = _active_users(sources.interactions.chunks, since - before)
-    sample = partition(_only(sources, users, cache), settings.engine.block_ratings, cache)
+    sample = partition(_only(sources, users, cache), np.inf, settings.engine.block_ratings, cache)
 
     def fold_from(start: float, seconds: float) -> Fold:
         cut = datetime.fromtimestamp(start, UTC)
@@ -91,8 +93,8 @@ def _active_users(chunks: Blocks[pa.Table], start: float) -> tuple[pa.Array, flo
     share = min(_MOST_ROWS / max(recent.map(len).reduce(int.__add__), 1), 1.0)
 
     def drawn(users: pa.ChunkedArray) -> pa.ChunkedArray:
-        ids = pa.chunked_array([users.unique().cast(pa.string())])
-        return ids.filter(fraction(id_hashes(ids, "live")) < share) if share < 1 else ids
+        ids = users.unique().cast(pa.string())
+        return pa.chunked_array([ids.filter(fraction(hash_ids(ids)) < share)])
 
     return distinct_ids(recent.filter(len).map(drawn)), share
 
@@ -101,7 +103,7 @@ def _only(sources: Sources, users: pa.Array, cache: Cache) -> Sources:
     wanted = cache.broadcast(users)
 
     def theirs(rows: pa.Table) -> pa.Table:
-        return rows.filter(numbers_in(wanted.value, rows["user"]) >= 0)
+        return rows.filter(encode_ids(rows["user"], wanted.value) >= 0)
 
     log = replace(sources.interactions, chunks=sources.interactions.chunks.map(theirs))
     blocked = sources.blocked_pairs and sources.blocked_pairs.map(theirs)

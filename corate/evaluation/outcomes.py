@@ -11,9 +11,10 @@ import pyarrow as pa
 from corate.core.csr import pair_keys
 from corate.core.packing import Array
 from corate.core.scale import RatingScale
+from corate.data.ids import encode_ids
 from corate.engine import Blocks, Broadcast
 from corate.evaluation.holdout import Fold
-from corate.evaluation.partitions import by_user, keys_of, numbers_in
+from corate.evaluation.partitions import by_user, keys_of
 from corate.evaluation.truth import Truth
 from corate.settings import Settings
 
@@ -105,7 +106,7 @@ def _cleaned(
     lists: pa.Table, truth: Truth, item_ids: pa.Array, criteria: Criteria, errors: Array | None
 ) -> Outcome:
     """An item that may not be offered takes no place. One that the log lacks does: it is -1."""
-    users, items = numbers_in(truth.ids, lists["user"]), numbers_in(item_ids, lists["item"])
+    users, items = encode_ids(lists["user"], truth.ids), encode_ids(lists["item"], item_ids)
     order = np.lexsort([items, lists["rank"].to_numpy(), users])
     order = order[np.r_[truth.due, False][users[order]]]
     users, items = users[order], items[order]

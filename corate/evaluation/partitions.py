@@ -11,9 +11,11 @@ import pyarrow.compute as pc
 
 from corate.core.csr import pair_keys
 from corate.core.packing import Array
+from corate.core.text_ids import hash_ids
+from corate.data.ids import dictionary_of, encode_ids
 from corate.data.interactions import Sources
 from corate.engine import Blocks, Broadcast, Cache
-from corate.evaluation.splits import id_hashes
+from corate.stages.blocks import route
 
 _PARTITION_ROWS = 1_000_000
 _NO_IDS = pa.array([], pa.string())
@@ -37,7 +39,10 @@ class PartitionedLog:
     listed_items: Array  # whether `--items` has the item
 
 
-def partition(sources: Sources, block_rows: int, cache: Cache) -> PartitionedLog:
+def partition(
+    sources: Sources, credible_until: float, block_rows: int, cache: Cache
+) -> PartitionedLog:
+    """A time beyond `credible_until` becomes unknown, as it does in a run."""
     log, engine = sources.interactions, cache.engine
     listed = _item_ids(sources.items.table) if sources.items else _NO_IDS
     logged = _item_ids(all_rows(sources))
@@ -52,9 +57,12 @@ def partition(sources: Sources, block_rows: int, cache: Cache) -> PartitionedLog
         table = pa.concat_tables(_with_columns(t, schema) for t in [schema.empty_table(), *chunks])
         named = pa.chunked_array([c for part in users for c in part["user"].chunks], pa.string())
         ids = pa.concat_arrays([table["user"].unique(), named.unique()]).unique().sort()
-        coded = pa.DictionaryArray.from_arrays(numbers_in(ids, table["user"]), ids)
+        coded = pa.DictionaryArray.from_arrays(encode_ids(table["user"], ids), ids)
         columns = {name: table[name].combine_chunks() for name in schema.names}
         columns |= {"user": coded, "item": columns["item"].dictionary_encode()}
+        if "time" in columns:
+            times = table["time"].to_numpy()
+            columns["time"] = pa.array(np.where(times <= credible_until, times, np.nan))
         blocked = [keys_of(part, ids, items.value) for part in pairs]
         keys = np.unique(np.concatenate([np.empty(0, np.int64), *blocked]))
         return UserRows(ids, pa.table(columns), among(ids, named), keys[keys >= 0])
@@ -80,25 +88,17 @@ def by_user(tables: Blocks[pa.Table], count: int) -> Blocks[tuple[int, pa.Table]
         if count == 1:
             yield 0, table.cast(plain)
             return
-        homes = (id_hashes(table["user"], "home") % np.uint64(count)).astype(np.int32)
-        order = np.argsort(homes, kind="stable")
-        for home, rows in enumerate(np.split(order, np.cumsum(np.bincount(homes))[:-1])):
-            if len(rows):
-                yield home, table.take(rows).cast(plain)
+        users = dictionary_of(table["user"])
+        homes = hash_ids(users.dictionary) % np.uint64(count)
+        for home, rows in route(homes.astype(np.int32)[users.indices.to_numpy()]):
+            yield home, table.take(rows).cast(plain)
 
     return tables.filter(len).flat_map(scatter)
 
 
-def numbers_in(ids: pa.Array, column: pa.ChunkedArray) -> Array:
-    """Each id's place in `ids`, or -1."""
-    coded = column.combine_chunks().dictionary_encode()
-    places = pc.index_in(coded.dictionary.cast(pa.string()), ids).fill_null(-1)
-    return places.to_numpy()[coded.indices.to_numpy()]
-
-
 def keys_of(table: pa.Table, users: pa.Array, items: pa.Array) -> Array:
     """A key for each row's pair, below 0 where the user or the item is not known."""
-    return pair_keys(numbers_in(users, table["user"]), numbers_in(items, table["item"]))
+    return pair_keys(encode_ids(table["user"], users), encode_ids(table["item"], items))
 
 
 def among(ids: pa.Array, others: pa.Array | pa.ChunkedArray) -> Array:

@@ -38,7 +38,7 @@ def split(
     try:
         with progress.stage("split"):
             chosen = choose_split(sources, settings.evaluate, one_cut)
-            log = partition(sources, settings.engine.block_ratings, cache)
+            log = partition(sources, chosen.credible_until, settings.engine.block_ratings, cache)
             holdout = hold_out(log, chosen, settings.rules.offer_seen, cache)
         yield holdout
     finally:

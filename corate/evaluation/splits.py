@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from corate.core.packing import Array
+from corate.core.text_ids import mixed
+from corate.data.ids import dictionary_of
 from corate.data.interactions import Feedback
 from corate.settings.evaluation import EvaluateSettings
 
@@ -20,12 +22,12 @@ def held_out(rows: Any, settings: EvaluateSettings) -> Array:
     if settings.split == "time":
         assert settings.cut is not None
         return table["time"].to_numpy() >= settings.cut.timestamp()
-    items = id_hashes(table["item"], f"item {settings.seed}")
+    items = _salted_hashes(table["item"], f"item {settings.seed}")
     if settings.split == "items":
         return fraction(items) < settings.held_share
 
-    users = id_hashes(table["user"], f"user {settings.seed}")
-    pairs, learned = _mixed(users ^ items), flags_of(table, "learn")
+    users = _salted_hashes(table["user"], f"user {settings.seed}")
+    pairs, learned = mixed(users ^ items), flags_of(table, "learn")
     if settings.split == "last":
         times = table["time"].to_numpy()
         ahead, _, _ = _places(users, [pairs, -np.nan_to_num(times, nan=-np.inf)], learned)
@@ -53,9 +55,9 @@ def flags_of(table: pa.Table, name: str) -> Array:
     return np.ones(len(table), bool)
 
 
-def id_hashes(column: pa.ChunkedArray, salt: str) -> Array:
-    """Published figures depend on these very bits."""
-    coded = column.combine_chunks().dictionary_encode()
+def _salted_hashes(column: pa.ChunkedArray, salt: str) -> Array:
+    """Slower than `hash_ids`, but a seed's split must never change."""
+    coded = dictionary_of(column)
     digests = b"".join(
         blake2b(f"{salt} {name}".encode(), digest_size=8).digest()
         for name in coded.dictionary.to_pylist()
@@ -83,13 +85,6 @@ def _places(users: Array, keys: list[Array], learned: Array) -> tuple[Array, Arr
 
 def _changes(values: Array) -> Array:
     return np.r_[True, values[1:] != values[:-1]][: len(values)]
-
-
-def _mixed(bits: Array) -> Array:
-    """SplitMix64's finaliser."""
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return bits ^ bits >> np.uint64(31)
 
 
 def fraction(bits: Array) -> Array:

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from corate.core.packing import Array
-from corate.core.repeats import DAY
+from corate.core.timeline import DAY
 from scripts.benchmarks.accuracy_tasks import Figures, N, Split, Task
 
 _FINALISTS = 2  # of several random splits, the first picks those that go on to the others

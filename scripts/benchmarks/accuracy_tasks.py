@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from corate.core.packing import Array
-from corate.core.repeats import DAY
+from corate.core.timeline import DAY
 from corate.evaluation.metrics import ranking_metrics
 from corate.evaluation.splits import held_out
 from corate.settings.evaluation import EvaluateSettings
