@@ -46,7 +46,7 @@ def ranked_by(
 ) -> Blocks[Outcome]:
     """Unless for `everyone`, lists are only made for users with something held out."""
     order = np.argsort(-scores, kind="stable")
-    ranking = cache.broadcast(order[criteria.value.offered[order]])
+    ranking = cache.broadcast(order[(criteria.value.offered & np.isfinite(scores))[order]])
 
     def work(truth: Truth) -> Outcome:
         active = np.bincount(truth.users, minlength=len(truth.due)) > 0
@@ -61,7 +61,7 @@ def trends(
 ) -> Array:
     """log Σ preference · ½^(age / half-life) over an item's rows before `fold.now`, guests' too.
 
-    It has a row for each half-life.
+    It has a row for each half-life, and is -inf for an item without such rows.
     """
     items, now, feedback = fold.past.items, fold.now, sources.interactions.feedback
     assert now is not None

@@ -7,11 +7,14 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pyarrow as pa
 
-from corate.core.csr import split_keys
+from corate.core.csr import encode, split_keys
+from corate.core.events import BARRED, LEARN, SALE, SEEN, Events, net_of_refunds
 from corate.core.packing import Array
 from corate.core.repeats import merge_repeats
+from corate.core.timeline import credible
+from corate.data.ids import encode_ids
 from corate.data.interactions import Feedback
-from corate.evaluation.partitions import UserRows, keys_of
+from corate.evaluation.partitions import UserRows
 from corate.evaluation.splits import flags_of, values_of
 
 
@@ -63,36 +66,41 @@ def truth_of(
     feedback: Feedback,
     offer_seen: bool,
 ) -> tuple[Truth, Counts]:
-    past = keys_of(train, block.users, items)
-    barred = (
-        block.blocked if offer_seen else np.union1d(block.blocked, past[flags_of(train, "seen")])
-    )
-    learned, values = _pairs(train, past, feedback)
-    keys, ratings = _pairs(test, keys_of(test, block.users, items), feedback)
+    past, future = (_events(side, block.users, items, feedback) for side in (train, test))
+    kept_out = past.flagged(BARRED if offer_seen else BARRED | SEEN)
+    barred = np.union1d(block.blocked, past.keys[kept_out])
+    (learned, values), (keys, ratings) = _pairs(past, feedback), _pairs(future, feedback)
     raters, rated = split_keys(learned)
 
     has_history, due = np.zeros(len(block.users), bool), block.listed.copy()
-    has_history[raters] = due[split_keys(np.r_[past, keys])[0]] = True
+    has_history[raters] = due[past.users] = due[split_keys(keys)[0]] = True
     counts = Counts(
         *(int(flags_of(side, "learn").sum()) for side in (train, test, block.rows)),
         users=int(has_history.sum()),
-        rows=np.bincount(split_keys(past)[1], minlength=len(items)),
+        rows=np.bincount(past.items, minlength=len(items)),
         raters=np.bincount(rated, minlength=len(items)),
         rating_sums=np.bincount(rated, values, len(items)).astype(float),
     )
     return Truth(block.users, has_history, due, barred, keys, ratings), counts
 
 
-def _pairs(rows: pa.Table, keys: Array, feedback: Feedback) -> tuple[Array, Array]:
-    """Each pair's latest rating, or its total. What was sent back is no pair."""
-    learned = flags_of(rows, "learn")
-    times = rows["time"].to_numpy() if "time" in rows.column_names else np.zeros(len(rows))
-    keys, values = keys[learned], values_of(rows)[learned]
-    times = np.nan_to_num(times[learned], nan=-np.inf)
-    pairs, totals, _ = merge_repeats(keys, values, times, add_up=feedback != "ratings")
-    if feedback == "ratings" or (values > 0).all():
-        return pairs, totals
-    sale, places = flags_of(rows, "sale")[learned], np.searchsorted(pairs, keys)
-    sales, net = (np.bincount(places, each, len(pairs)) for each in (sale, sale * values))
-    kept = (totals > 0) & ((net > 0) | (sales == 0))
-    return pairs[kept], totals[kept]
+def _events(rows: pa.Table, users: pa.Array, items: pa.Array, feedback: Feedback) -> Events:
+    """What a refund undoes is not learned from, and so is no hit either."""
+    times = rows["time"].to_numpy() if "time" in rows.column_names else np.empty(0)
+    named = {"learn": LEARN, "seen": SEEN, "sale": SALE}
+    flags = np.sum([flags_of(rows, name) * bit for name, bit in named.items()], axis=0)
+    events = Events(
+        encode_ids(rows["user"], users),
+        encode_ids(rows["item"], items),
+        *encode(values_of(rows)),
+        times=credible(times, np.inf),
+        baskets=np.empty(0, np.uint64),
+        flags=flags.astype(np.uint8),
+    )
+    return net_of_refunds(events) if feedback == "events" else events
+
+
+def _pairs(events: Events, feedback: Feedback) -> tuple[Array, Array]:
+    """Each pair's key, and its latest rating or its total."""
+    rows = events.learned()
+    return merge_repeats(rows.keys, rows.values, rows.filled("times"), feedback != "ratings")[:2]
