@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,12 +76,12 @@ def score(rounds: Sequence[Round], groups: Sequence[str] = GROUPS) -> dict[str, 
         elif isinstance(value, Paired) and value.gaps.count:
             found[key[0]]["differences"][key[1]][key[2]] = value.difference(key[2])
     for name in names:
-        by_round = defaultdict(list)
+        by_round: dict[str, list[Any]] = defaultdict(list)
         for at, each in enumerate(rounds):
             listings = sums["listings", at, name][each.criteria.value.offered]
             for metric, estimate in catalogue_metrics(listings).items():
                 by_round[metric].append(estimate["value"])
-        found["all"][name] |= {metric: exact(np.mean(v)) for metric, v in by_round.items()}
+        found["all"][name] |= {metric: exact(fmean(v)) for metric, v in by_round.items()}
     return found
 
 
@@ -97,9 +98,9 @@ def ndcg_of(rounds: Sequence[Round]) -> dict[str, float]:
 
 def _summed(rounds: Sequence[Round], work: Callable[[list[_Block]], _Sums]) -> _Sums:
     shared, names = [each.criteria for each in rounds], list(rounds[0].outcomes)
-    sides: list[Blocks[Any]] = [
-        side for each in rounds for side in (each.fold.truth, *each.outcomes.values())
-    ]
+    sides: list[Blocks[Any]] = []
+    for each in rounds:
+        sides += [each.fold.truth, *each.outcomes.values()]
     zipped = sides[0].map(lambda first: [first])
     for side in sides[1:]:
         zipped = zipped.zip(side, lambda others, last: [*others, last])

@@ -67,7 +67,8 @@ def partition(
         keys = np.unique(np.concatenate([np.empty(0, np.int64), *blocked]))
         return UserRows(ids, pa.table(columns), among(ids, named), keys[keys >= 0])
 
-    count, nothing = rows // min(_PARTITION_ROWS, block_rows) + 1, engine.parallelize([])
+    count = rows // min(_PARTITION_ROWS, block_rows) + 1
+    nothing: Blocks[pa.Table] = engine.parallelize([])
     users = sources.users.table.map(lambda part: part.select(["user"])) if sources.users else None
     sides = (by_user(side or nothing, count) for side in (log.chunks, users, sources.blocked_pairs))
     blocks = cache.compute(engine.cogroup(count, gather, *sides))

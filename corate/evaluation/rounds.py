@@ -60,7 +60,7 @@ def apply(
         lists, predictions = result.tables["recommendations"], result.tables.get("predictions")
         with progress.stage("hits"):
             outcome = outcome_of_lists(
-                fold, criteria, lists.parts, predictions and predictions.parts
+                fold, criteria, lists.parts, predictions.parts if predictions else None
             )
             return Played([Round(fold, criteria, {MODEL: cache.compute(outcome)})], result.facts)
     finally:

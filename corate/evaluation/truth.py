@@ -75,7 +75,9 @@ def truth_of(
     has_history, due = np.zeros(len(block.users), bool), block.listed.copy()
     has_history[raters] = due[past.users] = due[split_keys(keys)[0]] = True
     counts = Counts(
-        *(int(flags_of(side, "learn").sum()) for side in (train, test, block.rows)),
+        train_rows=int(flags_of(train, "learn").sum()),
+        test_rows=int(flags_of(test, "learn").sum()),
+        all_rows=int(flags_of(block.rows, "learn").sum()),
         users=int(has_history.sum()),
         rows=np.bincount(past.items, minlength=len(items)),
         raters=np.bincount(rated, minlength=len(items)),

@@ -121,7 +121,7 @@ class _Trials:
             raise
         if (found := score(trial.rounds, ["all"])["all"][MODEL].get(metric)) is None:
             raise no_possible_hit(trial.rounds)
-        gain = best and _gain(trial.rounds, best.rounds, metric, self._risk)
+        gain = _gain(trial.rounds, best.rounds, metric, self._risk) if best else None
         better = gain is None or gain["verdict"] == "better"
         self._best, loser = (trial, best) if better else (best, trial)
         if loser:

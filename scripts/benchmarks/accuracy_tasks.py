@@ -123,10 +123,8 @@ class Split:
         """`lists` has user, item and rank. A user without a list scores 0."""
         lists, wanted = lists[lists["user"].isin(self.asked) & (lists["rank"] <= N)], self.wanted
         warm, known = wanted["user"].isin(self.train["user"]), wanted["item"].isin(self.items)
-        return Figures(
-            *(ndcg(lists, wanted[mask]) for mask in (warm & known, warm, ~warm & known)),
-            coverage=float(self.items.isin(lists["item"]).mean()),
-        )
+        figures = [ndcg(lists, wanted[mask]) for mask in (warm & known, warm, ~warm & known)]
+        return Figures._make([*figures, self.items.isin(lists["item"]).mean()])
 
     def as_lists(self, best: Array) -> pd.DataFrame:
         """From the numbers of N items for each user who is asked."""

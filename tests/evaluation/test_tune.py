@@ -54,8 +54,6 @@ def test_decay_is_tried_only_where_it_can_act(local, ratings, news):
 
 def test_a_gain_within_noise_changes_nothing_and_is_said_to_be_none(local, ratings, monkeypatch):
     moves = [{"recommend.popularity_exponent": to} for to in (-0.1, 0.05, 0.1, 0.25)]
-        {"neighbours.regularisation": 3}
-    ]
     given, best, found = tuned(local, ratings, monkeypatch, moves, evaluate__split="random")
     start, *others = (trial["value"] for trial in found["tuning"]["trials"])
     assert max(others) > start
