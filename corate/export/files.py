@@ -1,105 +1,120 @@
 """Exports to JSON Lines, for programs, and to CSV, for spreadsheets."""
 
 import csv
-import fcntl
-import glob
 import json
-import re
-import secrets
+import os
 import shutil
 from abc import abstractmethod
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
+import pyarrow as pa
+
 from corate.errors import CorateError
-from corate.export.target import COLUMNS, RUN_COLUMN, Target, as_json, rows
-from corate.runs import Run
+from corate.export.drafts import drafted
+from corate.export.lists import RUN_COLUMN, ListTable
+from corate.export.rows import Rows, joined, json_object
+from corate.export.target import Target
 from corate.storage.folder import LocalFolder
 
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+# What a spreadsheet would run: a sign after any white space, or a leading tab or line break.
+_FORMULA = r"^([\t\r\n]|[\t-\r\x1c-\x1f\x85\pZ]*[=+\-@＝＋－＠])"
 
 
-class ExportFile(Target):
-    encoding: str
-
+class ExportFiles(Target):
     def __init__(self, path: Path) -> None:
-        self.name = str(path)
-        self.options = ["--to", str(path.absolute())]
-        self.path = path.resolve()  # through a link, so that the link stays
+        super().__init__(str(path), ["--to", str(path.absolute())])
 
     @abstractmethod
     def first_row(self, file: TextIO) -> dict[str, Any]: ...
 
     @abstractmethod
-    def write(self, run: Run, file: TextIO) -> None: ...
+    def header(self, table: ListTable) -> str: ...
 
-    def held_run(self) -> str | None:
-        if not self.path.exists() or not self.path.stat().st_size:
+    @abstractmethod
+    def line(self, table: ListTable) -> str:
+        """SQL for a row's text, with the end of the line."""
+
+    def held(self, table: ListTable, place: str) -> str | None:
+        path, row = Path(place), {}
+        if not path.exists() or not path.stat().st_size:
             return None
-        row = {}
         with (
             suppress(ValueError, TypeError, IsADirectoryError, csv.Error),
-            self.path.open(encoding=self.encoding, newline="") as file,
+            path.open(encoding="utf-8-sig", newline="") as file,
         ):
             row = self.first_row(file)
-        self.require_own(row)
+        self.require_own(table, place, row)
         return row[RUN_COLUMN]
 
-    def replace(self, run: Run) -> None:
-        folder, prefix = LocalFolder(self.path.parent), f".{self.path.name}.corate-"
-        draft = folder.path / f"{prefix}{secrets.token_hex(4)}"
+    def replace(self, deliveries: Sequence[Rows]) -> None:
+        """All files are written before the first is renamed."""
+        drafts = {}
         try:
-            self.held_run()
-            folder.path.mkdir(parents=True, exist_ok=True)
-            for left in folder.path.glob(f"{glob.escape(prefix)}????????"):
-                if folder.abandoned(left.name, since=0):
-                    folder.remove(left.name)
-            with draft.open("x", encoding=self.encoding, newline="") as file:
-                fcntl.flock(file, fcntl.LOCK_EX)
-                if self.path.exists():
-                    shutil.copymode(self.path, draft)
-                self.write(run, file)
-                file.flush()
-                folder.rename(draft.name, self.path.name)
+            with ExitStack() as stack:
+                for rows in deliveries:
+                    path = Path(rows.place).resolve()  # through a link, so that the link stays
+                    drafts[path] = stack.enter_context(drafted(path))
+                    self._write(rows, drafts[path])
+                for path, draft in drafts.items():
+                    if path.exists():
+                        shutil.copymode(path, draft)
+                    LocalFolder(path.parent).rename(draft.name, path.name)
         except OSError as error:
-            raise CorateError(f"{self.name}: {error}. It is as it was.") from None
-        finally:
-            with suppress(OSError):
-                draft.unlink()
+            raise CorateError(f"{path}: {error}. It is as it was.") from None
+
+    def _write(self, rows: Rows, draft: Path) -> None:
+        with draft.open("wb") as file:
+            file.write(self.header(rows.table).encode())
+            for batch in rows.select(self.line(rows.table)):
+                start = file.tell()
+                file.writelines(map(joined, batch.column(0).chunks))
+                if hasattr(os, "posix_fadvise"):
+                    # The disk starts on these bytes now, and not when the rename waits for them.
+                    os.posix_fadvise(file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
 
 
-class JsonLinesFile(ExportFile):
-    encoding = "utf-8"
-
+class JsonLinesFiles(ExportFiles):
     def first_row(self, file: TextIO) -> dict[str, Any]:
         return dict(json.loads(file.readline()))
 
-    def write(self, run: Run, file: TextIO) -> None:
-        for row in rows(run, reasons_as_text=False):
-            file.write(as_json(dict(zip(COLUMNS, row, strict=True))) + "\n")
+    def header(self, table: ListTable) -> str:
+        return ""
+
+    def line(self, table: ListTable) -> str:
+        return f"{json_object(table.columns)} || chr(10)"
 
 
-class CsvFile(ExportFile):
-    encoding = "utf-8-sig"  # Excel takes a file without the mark for the local code page
-
+class CsvFiles(ExportFiles):
     def first_row(self, file: TextIO) -> dict[str, Any]:
         reader = csv.DictReader(file)
         return next(reader, None) or dict.fromkeys(reader.fieldnames or ())
 
-    def write(self, run: Run, file: TextIO) -> None:
-        csv.writer(file).writerow(COLUMNS)
-        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(
-            (_as_text(user), _as_text(item), *rest) for user, item, *rest in rows(run)
-        )
+    def header(self, table: ListTable) -> str:
+        # Excel takes a file without the byte-order mark for the local code page.
+        return "\ufeff" + ",".join(table.columns) + "\r\n"
+
+    def line(self, table: ListTable) -> str:
+        cells = ", ',', ".join(_cell(field, table) for field in table.schema)
+        return f"concat({cells}, chr(13), chr(10))"
 
 
-def _as_text(cell: str) -> str:
-    return "'" + cell if _FORMULA.match(cell) else cell
+def _cell(field: pa.Field, table: ListTable) -> str:
+    """SQL for a CSV cell. All but numbers are quoted."""
+    value = f'"{field.name}"'
+    if pa.types.is_primitive(field.type):
+        return f"""coalesce({value}::VARCHAR, '""')"""
+    if pa.types.is_nested(field.type):
+        value = f"to_json({value})"
+    guard = f"CASE WHEN regexp_matches({value}, '{_FORMULA}') THEN '\"''' ELSE '\"' END"
+    opening = guard if field.name in table.texts else "'\"'"
+    return f"""{opening}, replace({value}, '"', '""'), '"'"""
 
 
-FORMATS: dict[str, type[ExportFile]] = {
-    ".jsonl": JsonLinesFile,
-    ".ndjson": JsonLinesFile,
-    ".csv": CsvFile,
+FORMATS: dict[str, type[ExportFiles]] = {
+    ".jsonl": JsonLinesFiles,
+    ".ndjson": JsonLinesFiles,
+    ".csv": CsvFiles,
 }

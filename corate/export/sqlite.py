@@ -1,76 +1,121 @@
-"""Exports to SQLite. Rows are replaced in one transaction; indexes and views stay."""
+"""Exports to SQLite. Rows are replaced in one transaction; indexes and views stay.
+
+The slow part, inserting rows, goes to a scratch database. That becomes the target if there is none
+yet. Otherwise its tables are copied over, which SQLite does without decoding a row.
+"""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import adbc_driver_sqlite
+from adbc_driver_manager import AdbcConnection, AdbcStatement, Error
+
 from corate.errors import CorateError, InputError
-from corate.export.target import COLUMNS, RUN_COLUMN, Target, rows
-from corate.runs import Run
+from corate.export.drafts import drafted
+from corate.export.lists import RUN_COLUMN, ListTable
+from corate.export.rows import Rows
+from corate.export.sqlite_sharing import opened, writing
+from corate.export.target import Target
+from corate.storage.folder import flush
 
-_BUSY_SECONDS = 600
-_DEFINITION = f"""(
-    user TEXT NOT NULL, item TEXT NOT NULL, rank INTEGER NOT NULL, score REAL,
-    predicted_rating REAL, support INTEGER, source TEXT, reasons TEXT, {RUN_COLUMN} TEXT NOT NULL,
-    PRIMARY KEY (user, rank)
-) WITHOUT ROWID"""
+_TYPES = {"text": "TEXT", "integer": "INTEGER", "float": "REAL", "json": "TEXT"}
 
 
-class SqliteTable(Target):
-    def __init__(self, path: Path, table: str) -> None:
-        self.name = f"table {table} of {path}"
-        self.path = path.absolute()
-        self.options = ["--to", f"sqlite:///{self.path}", "--table", table]
-        self._table = 'main."' + table.replace('"', '""') + '"'
-        self._plain_name = table
+class SqliteTables(Target):
+    def __init__(self, path: Path, pattern: str, options: list[str]) -> None:
+        super().__init__(pattern, ["--to", f"sqlite:///{path.absolute()}", *options])
+        self._shown, self._path = path, path.resolve()
 
-    def held_run(self) -> str | None:
-        if not self.path.exists():
+    def describe(self, place: str) -> str:
+        return f"table {place} of {self._shown}"
+
+    def held(self, table: ListTable, place: str) -> str | None:
+        if not self._path.exists():
             return None
-        with self._connected() as database:
-            if not self._exists(database):
+        with self._errors_explained(), opened(self._path) as database:
+            if not self._exists(database, table, place):
                 return None
-            row = database.execute(f"SELECT {RUN_COLUMN} FROM {self._table} LIMIT 1").fetchone()
-            return str(row[0]) if row else None
+            rows = database.execute(f"SELECT {RUN_COLUMN} FROM {_quoted(place)} LIMIT 1").fetchall()
+            return str(rows[0][0]) if rows else None
 
-    def replace(self, run: Run) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self._connected() as database:
-            self._exists(database)
-            if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                database.execute("PRAGMA journal_mode = WAL")  # readers then never wait
-            # The slow part goes to a scratch table, so that the database is locked only briefly.
-            database.execute("BEGIN")
-            database.execute(f"CREATE TEMP TABLE incoming {_DEFINITION}")
-            places = ", ".join("?" * len(COLUMNS))
-            database.executemany(f"INSERT INTO temp.incoming VALUES ({places})", rows(run))
-            database.execute("COMMIT")
+    def replace(self, deliveries: Sequence[Rows]) -> None:
+        with self._errors_explained(), drafted(self._path) as scratch:
+            _fill(scratch, deliveries)
+            if not self._adopt(scratch):
+                self._copy(scratch, deliveries)
 
-            database.execute("BEGIN IMMEDIATE")
-            if not self._exists(database):
-                database.execute(f"CREATE TABLE {self._table} {_DEFINITION}")
-            database.execute(f"DELETE FROM {self._table}")
-            database.execute(f"INSERT INTO {self._table} SELECT * FROM temp.incoming")
-            database.execute("COMMIT")
+    def _adopt(self, scratch: Path) -> bool:
+        # SQLite would replay the journal that a deleted database left into the new one.
+        if any(Path(f"{self._path}{suffix}").exists() for suffix in ("", "-wal", "-journal")):
+            return False
+        flush(scratch)
+        try:
+            self._path.hardlink_to(scratch)  # unlike a rename, never over another's new file
+        except OSError:
+            return False
+        flush(self._path.parent)
+        return True
 
-    def _exists(self, database: sqlite3.Connection) -> bool:
+    def _copy(self, scratch: Path, deliveries: Sequence[Rows]) -> None:
+        size = scratch.stat().st_size
+        with opened(self._path) as database, writing(database, self._path, size):
+            database.execute("ATTACH ? AS scratch", [f"{scratch.as_uri()}?immutable=1"])
+            for rows in deliveries:
+                name = _quoted(rows.place)
+                if not self._exists(database, rows.table, rows.place):
+                    database.execute(_creation(rows))
+                database.execute(f"DELETE FROM main.{name}")
+                database.execute(f"INSERT INTO main.{name} SELECT * FROM scratch.{name}")
+
+    def _exists(self, database: sqlite3.Connection, table: ListTable, place: str) -> bool:
         query = "SELECT name FROM pragma_table_info(?, 'main')"
-        columns = [name for (name,) in database.execute(query, [self._plain_name])]
-        if columns:
-            self.require_own(columns)
+        if columns := [name for (name,) in database.execute(query, [place])]:
+            self.require_own(table, place, columns)
         return bool(columns)
 
     @contextmanager
-    def _connected(self) -> Iterator[sqlite3.Connection]:
+    def _errors_explained(self) -> Iterator[None]:
         try:
-            connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
-            with closing(connection):
-                yield connection
-        except sqlite3.Error as error:
-            misnamed = getattr(error, "sqlite_errorname", "") in (
-                "SQLITE_NOTADB",
-                "SQLITE_CANTOPEN",
-            )
-            failure = InputError if misnamed else CorateError
-            raise failure(f"{self.path}: {error}. It is as it was.") from None
+            yield
+        except (sqlite3.Error, Error, OSError) as error:
+            code = getattr(error, "sqlite_errorname", "")
+            failure = InputError if code in ("SQLITE_NOTADB", "SQLITE_CANTOPEN") else CorateError
+            why = ", as another program keeps a transaction open" * (code == "SQLITE_BUSY")
+            raise failure(f"{self._shown}: {error}{why}. It is as it was.") from None
+
+
+def _fill(scratch: Path, deliveries: Sequence[Rows]) -> None:
+    """ADBC inserts Arrow's batches in C. It has its own copy of SQLite, and two copies in one
+    process undo each other's locks, so it never opens the target."""
+    with (
+        adbc_driver_sqlite.connect(scratch.as_uri()) as database,
+        AdbcConnection(database) as connection,
+    ):
+
+        def execute(sql: str, batch: object = None) -> None:
+            with closing(AdbcStatement(connection)) as statement:
+                statement.set_sql_query(sql)
+                if batch is not None:
+                    statement.bind_stream(batch)
+                statement.execute_update()
+
+        for setting in ("page_size = 16384", "journal_mode = OFF", "synchronous = OFF"):
+            execute(f"PRAGMA {setting}")
+        execute("BEGIN")
+        for rows in deliveries:
+            execute(_creation(rows))
+            values = ", ".join("?" * len(rows.table.columns))
+            for batch in rows.flat():
+                execute(f"INSERT INTO {_quoted(rows.place)} VALUES ({values})", batch)
+        execute("COMMIT")
+
+
+def _creation(rows: Rows) -> str:
+    parts = f"{rows.table.definitions(_TYPES)}, {rows.table.primary_key}"
+    return f"CREATE TABLE main.{_quoted(rows.place)} ({parts}) WITHOUT ROWID"
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

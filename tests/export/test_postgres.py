@@ -1,58 +1,27 @@
-import os
-import shutil
-import socket
-import subprocess
-import tempfile
+import random
 import threading
-from pathlib import Path
-from urllib.parse import quote
 
 import psycopg
 import pytest
 
 from corate.errors import CorateError, InputError
 from corate.export import choose_target, export
-from corate.export.postgres import split_passwords
+from corate.export.passwords import split_passwords
+from tests.export.examples import AWKWARD
+from tests.export.servers import PASSWORD
 from tests.runs.handmade import lists, publish, varied
 
-PASSWORD = "hun@ter/2 #x"
 SUMMARY = "SELECT count(*), count(DISTINCT corate_run), min(corate_run) FROM recommendations"
 
 
-@pytest.fixture(scope="module")
-def server():
-    """HOST:PORT of a new server on loopback."""
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    programs = Path(found).resolve().parent
-    user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as home:
-        Path(home, "password").write_text(PASSWORD)
-        if user:
-            shutil.chown(home, user)
-
-        def call(program, *arguments):
-            command = [programs / program, "-D", "data", *arguments]
-            subprocess.run(command, cwd=home, user=user, check=True, stdout=subprocess.DEVNULL)
-
-        call("initdb", "-N", "-U", "shop", "-A", "scram-sha-256", "--pwfile=password", "-E", "UTF8")
-        call("pg_ctl", "start", "-l", "log", "-o", f"-F -h 127.0.0.1 -p {port} -k {home}")
-        yield f"127.0.0.1:{port}"
-        call("pg_ctl", "stop", "-m", "immediate")
+@pytest.fixture
+def server(postgres_server):
+    return postgres_server.address
 
 
 @pytest.fixture
-def url(server):
-    return f"postgresql://shop:{quote(PASSWORD, safe='')}@{server}/postgres"
-
-
-@pytest.fixture
-def database(url):
-    with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-        yield connection
+def url(postgres_server):
+    return postgres_server.url
 
 
 @pytest.mark.postgres
@@ -87,12 +56,51 @@ def test_readers_see_old_lists_or_new_while_exports_overlap(tmp_path, url, datab
 
 
 @pytest.mark.postgres
-def test_a_failed_export_keeps_the_old_lists(tmp_path, url, database):
+@pytest.mark.parametrize(
+    ("table", "named"),
+    [
+        (varied(night="x\0"), r'item "x\\u00000", which has a NUL'),
+        (lists({"a": ["b"], "c\0": ["d"]}), r'user "c\\u0000", which has a NUL'),
+        (lists({"long" + random.Random(1).randbytes(2000).hex(): ["a"]}), 'user "long.*too long'),
+    ],
+    ids=["item", "user", "long"],
+)
+def test_an_id_that_cannot_be_held_is_named_and_the_old_lists_stay(
+    tmp_path, url, database, table, named
+):
     good = publish(tmp_path)
     export(good, choose_target(url))
-    with pytest.raises(CorateError, match="NUL"):
-        export(publish(tmp_path, varied(night="\0")), choose_target(url))
+    with pytest.raises(InputError, match=named):
+        export(publish(tmp_path, table, force=True), choose_target(url))
     assert database.execute(SUMMARY).fetchone() == (30, 1, good.id)
+
+
+@pytest.mark.postgres
+def test_an_id_that_is_only_a_reason_is_named_too(tmp_path, url, database):
+    row = varied().to_pylist()[0] | {"reasons": [{"kind": "item", "value": "x\0y", "weight": 1.0}]}
+    with pytest.raises(InputError, match=r'reason "x\\u0000y"'):
+        export(publish(tmp_path, varied().from_pylist([row], varied().schema)), choose_target(url))
+
+
+@pytest.mark.postgres
+def test_a_database_in_another_encoding_takes_the_ids_that_it_can(tmp_path, url, database):
+    database.execute("CREATE DATABASE latin ENCODING LATIN1 LOCALE 'C' TEMPLATE template0")
+    latin = url.removesuffix("postgres") + "latin"
+    export(publish(tmp_path, lists({"a": ["café"]})), choose_target(latin))
+    with pytest.raises(InputError, match=r'item "你好", which .* LATIN1'):
+        export(publish(tmp_path, lists({"a": ["café", "你好"]})), choose_target(latin))
+    with psycopg.connect(latin) as connection:
+        assert connection.execute("SELECT item FROM recommendations").fetchall() == [("café",)]
+
+
+@pytest.mark.postgres
+def test_columns_whose_types_were_altered_are_still_filled(tmp_path, url, database):
+    export(publish(tmp_path), choose_target(url))
+    database.execute("ALTER TABLE recommendations ALTER support TYPE real, ALTER reasons TYPE json")
+    run = publish(tmp_path, AWKWARD, force=True)
+    export(run, choose_target(url))
+    found = database.execute('SELECT * FROM recommendations ORDER BY "user", rank').fetchall()
+    assert found == [(*row.values(), run.id) for row in AWKWARD.to_pylist()]
 
 
 @pytest.mark.postgres

@@ -1,24 +1,22 @@
 """Parquet tables in Spark's catalog, and the folders that they point to."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from typing import cast
 
-from py4j.protocol import Py4JJavaError
-from pyspark import SparkContext
-from pyspark.errors import PySparkException
 from pyspark.sql import functions as F
 
+from corate.engine.choose import started
+from corate.engine.failures import cause
 from corate.engine.spark.blocks import SparkEngine
-from corate.engine.spark.session import sql, started
 from corate.errors import CorateError, InputError
 
 
 class Catalog:
     """Tables are named DATABASE.NAME, in letters, digits and underscores."""
 
-    def __init__(self, sc: SparkContext) -> None:
-        self.engine = SparkEngine(sc)
-        self._spark = sql(sc)
+    def __init__(self, engine: SparkEngine) -> None:
+        self.engine, self._spark = engine, engine.session
         if self._spark.conf.get("spark.sql.catalogImplementation") != "hive":
             raise InputError(
                 "Spark's catalog lives in memory, so a table would vanish with this command. "
@@ -32,7 +30,7 @@ class Catalog:
         return self._spark.catalog.getDatabase(database).locationUri
 
     def columns(self, table: str) -> list[str]:
-        """None at all if there is no such table."""
+        """Empty if there is no such table."""
         self.home(table.partition(".")[0])
         if not self._spark.catalog.tableExists(_quoted(table)):
             return []
@@ -65,13 +63,13 @@ class Catalog:
 @contextmanager
 def opened(failure: str) -> Iterator[Catalog]:
     """The catalog of the running session, or of a new one. Spark's errors begin with `failure`."""
-    running = SparkContext._active_spark_context
-    with nullcontext(running) if running else started() as sc:
+    with started("spark") as engine:
         try:
-            yield Catalog(sc)
-        except (PySparkException, Py4JJavaError) as error:
-            cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
-            raise CorateError(f"{failure}: " + str(cause).partition("\n")[0]) from None
+            yield Catalog(cast(SparkEngine, engine))
+        except Exception as error:
+            if explained := cause(error):
+                raise CorateError(f"{failure}: {explained}") from None
+            raise
 
 
 def _quoted(table: str) -> str:
