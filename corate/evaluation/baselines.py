@@ -45,15 +45,15 @@ def ranked_by(
     scores: Array, fold: Fold, criteria: Broadcast[Criteria], cache: Cache, everyone: bool = True
 ) -> Blocks[Outcome]:
     """Unless for `everyone`, lists are only made for users with something held out."""
-    order = np.argsort(-scores, kind="stable")
+    order = np.argsort(-scores, kind="stable").astype(np.int32)
     ranking = cache.broadcast(order[(criteria.value.offered & np.isfinite(scores))[order]])
 
     def work(truth: Truth) -> Outcome:
         active = np.bincount(truth.users, minlength=len(truth.due)) > 0
         wanted = truth.due if everyone else active
-        return same_for_all(truth, wanted, ranking.value, criteria.value.n)
+        return same_for_all(truth, wanted, ranking.value, criteria.value)
 
-    return fold.truth.map(work)
+    return cache.persist(fold.truth.map(work))
 
 
 def trends(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from corate.core.csr import pair_keys
+from corate.core.csr import pair_keys, split_keys
 from corate.core.packing import Array
 from corate.core.scale import RatingScale
 from corate.data.ids import encode_ids
@@ -83,13 +83,18 @@ def outcome_of_lists(
     return engine.cogroup(count, work, *sides)
 
 
-def same_for_all(truth: Truth, wanted: Array, ranking: Array, n: int) -> Outcome:
+def same_for_all(truth: Truth, wanted: Array, ranking: Array, criteria: Criteria) -> Outcome:
     """For each `wanted` user, the first n items of `ranking` that they may be offered."""
-    barred = np.bincount(truth.barred >> 32, minlength=len(wanted))
-    depths = np.minimum(barred + n, len(ranking)) * wanted
-    users = np.repeat(np.arange(len(wanted)), depths)
+    n, places = criteria.n, np.full(len(criteria.offered), np.iinfo(np.int32).max)
+    places[ranking] = np.arange(len(ranking))
+    barred = truth.barred[wanted[truth.barred >> 32]]
+    for _ in range(2):  # few of a user's items rank high enough to be in the way
+        users, items = split_keys(barred)
+        barred = barred[places[items] < n + np.bincount(users, minlength=len(wanted))[users]]
+    depths = np.minimum(np.bincount(barred >> 32, minlength=len(wanted)) + n, len(ranking))
+    users = np.repeat(np.arange(len(wanted), dtype=np.int32), depths * wanted)
     items = ranking[places_in(users)]
-    return Outcome(*_first(n, users, items, ~contains(truth.barred, pair_keys(users, items))))
+    return Outcome(*_first(n, users, items, ~contains(barred, pair_keys(users, items))))
 
 
 def places_in(sorted_users: Array) -> Array:
@@ -99,7 +104,7 @@ def places_in(sorted_users: Array) -> Array:
 
 
 def contains(sorted_keys: Array, keys: Array) -> Array:
-    return np.searchsorted(sorted_keys, keys, "right") > np.searchsorted(sorted_keys, keys)
+    return np.r_[sorted_keys, np.iinfo(np.int64).max][np.searchsorted(sorted_keys, keys)] == keys
 
 
 def _cleaned(
@@ -107,7 +112,9 @@ def _cleaned(
 ) -> Outcome:
     """An item that may not be offered takes no place. One that the log lacks does: it is -1."""
     users, items = encode_ids(lists["user"], truth.ids), encode_ids(lists["item"], item_ids)
-    order = np.lexsort([items, lists["rank"].to_numpy(), users])
+    ranks, order = lists["rank"].to_numpy(), np.argsort(users, kind="stable")
+    if ((np.diff(users[order]) == 0) & (np.diff(ranks[order]) <= 0)).any():
+        order = np.lexsort([items, ranks, users])
     order = order[np.r_[truth.due, False][users[order]]]
     users, items = users[order], items[order]
     keys = pair_keys(users, items)

@@ -64,7 +64,7 @@ def partition(
             times = table["time"].to_numpy()
             columns["time"] = pa.array(np.where(times <= credible_until, times, np.nan))
         blocked = [keys_of(part, ids, items.value) for part in pairs]
-        keys = np.unique(np.concatenate([np.empty(0, np.int64), *blocked]))
+        keys = np.concatenate([np.empty(0, np.int64), *blocked])
         return UserRows(ids, pa.table(columns), among(ids, named), keys[keys >= 0])
 
     count = rows // min(_PARTITION_ROWS, block_rows) + 1

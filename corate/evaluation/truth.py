@@ -25,7 +25,7 @@ class Truth:
     ids: pa.Array  # of the users
     has_history: Array
     due: Array  # whether the user should have a list
-    barred: Array  # keys
+    barred: Array  # keys, which may repeat
     keys: Array  # of the held-out pairs
     ratings: Array
 
@@ -68,7 +68,7 @@ def truth_of(
 ) -> tuple[Truth, Counts]:
     past, future = (_events(side, block.users, items, feedback) for side in (train, test))
     kept_out = past.flagged(BARRED if offer_seen else BARRED | SEEN)
-    barred = np.union1d(block.blocked, past.keys[kept_out])
+    barred = np.sort(np.r_[block.blocked, past.keys[kept_out]])
     (learned, values), (keys, ratings) = _pairs(past, feedback), _pairs(future, feedback)
     raters, rated = split_keys(learned)
 

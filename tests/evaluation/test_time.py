@@ -26,7 +26,7 @@ from tests.evaluation.driving import (
     trending_lists,
     written,
 )
-from tests.evaluation.outside import trec_eval
+from tests.evaluation.outside import trec_eval, trec_eval_by_user
 
 
 def period(log, day, days=2):
@@ -54,17 +54,11 @@ def test_figures_pool_the_cuts_and_intervals_count_each_user_once(engine, news):
             len(wanted),
         )
         assert cut["ndcg"]["model"] == pytest.approx(trec_eval(ours, wanted, 10)["ndcg"])
-        rows += [
-            (
-                user,
-                *(
-                    trec_eval({user: side[user]}, {user: items}, 10)["ndcg"]
-                    for side in (ours, theirs)
-                ),
-            )
-            for user, items in wanted.items()
-        ]
-    asked = pd.DataFrame(rows, columns=["user", "model", "trending"])
+        lists = {"model": ours, "trending": theirs}
+        rows.append(
+            pd.DataFrame({k: trec_eval_by_user(v, wanted, 10).ndcg for k, v in lists.items()})
+        )
+    asked = pd.concat(rows).reset_index(names="user")
     everyone, gaps = found["groups"]["all"], asked.model - asked.trending
     assert everyone["users"] == asked.user.nunique() < len(asked)
     for side in ("model", "trending"):
