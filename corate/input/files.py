@@ -13,10 +13,11 @@ from corate.engine import Engine, LocalEngine
 from corate.engine.folders import folder_at
 from corate.errors import InputError
 from corate.input.listing import LakeTable, find, is_data
-from corate.storage.folder import Folder
+from corate.storage.calls import in_parallel
+from corate.storage.folder import Entry, Folder
 from corate.storage.passwords import without_passwords
 
-__all__ = ["TABLE", "Files", "InputFile", "Lake", "is_data", "list_files", "local_files", "locate"]
+__all__ = ["TABLE", "Files", "InputFile", "is_data", "list_files", "local_files"]
 
 TABLE = "table:"
 
@@ -52,12 +53,8 @@ class Lake:
     top: Folder
     table: LakeTable
 
-    @property
-    def location(self) -> str:
-        return self.top.location(self.table.path)
 
-
-def locate(engine: Engine, path: str) -> Files | Lake:
+def find_files(engine: Engine, path: str) -> Files | Lake:
     """The data files of a file, folder or glob, sorted and not yet read; or a lake table."""
     with file_errors(path):
         top, inner = folder_at(engine, path).from_top()
@@ -68,29 +65,39 @@ def locate(engine: Engine, path: str) -> Files | Lake:
         raise InputError(
             f"{without_passwords(path)}: no such file, or no data files there. Check the path."
         )
-    files = [
-        InputFile(top.location(file), entry.size, entry.modified, entry.etag)
-        for file, entry in sorted(found.items())
-    ]
-    return Files(top, files)
-
-
-def plain_files(engine: Engine, path: str) -> Files:
-    found = locate(engine, path)
-    if isinstance(found, Lake):
-        raise InputError(
-            f"{without_passwords(path)} is a {found.table.format} table, whose files also hold "
-            "deleted and replaced rows. Read it with corate recommend."
-        )
-    return found
+    return Files(top, [_input_file(top, *each) for each in sorted(found.items())])
 
 
 def list_files(engine: Engine, path: str | Path) -> list[InputFile]:
-    return plain_files(engine, str(path)).files
+    found = find_files(engine, str(path))
+    if isinstance(found, Lake):
+        raise InputError(
+            f"{without_passwords(str(path))}: this {found.table.format} table is not read here, as "
+            "its files also hold deleted and replaced rows. Use corate recommend."
+        )
+    return found.files
 
 
 def local_files(pattern: str) -> list[InputFile]:
     return list_files(LocalEngine(), pattern)
+
+
+def named_files(engine: Engine, urls: list[str]) -> list[Files]:
+    """Files by their exact names, in whatever folder or table they lie."""
+
+    def named(url: str) -> Files:
+        with file_errors(url):
+            top, path = folder_at(engine, url).from_top()
+            entry = top.entry(path)
+            if entry is None:
+                raise FileNotFoundError("no such file")
+        return Files(top, [_input_file(top, path, entry)])
+
+    return in_parallel(named, urls)
+
+
+def _input_file(top: Folder, path: str, entry: Entry) -> InputFile:
+    return InputFile(top.location(path), entry.size, entry.modified, entry.etag)
 
 
 def require_unchanged(engine: Engine, path: str, files: list[InputFile]) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -10,7 +12,6 @@ import pyarrow as pa
 from corate.engine import Blocks, Engine
 from corate.errors import InputError
 from corate.input import limits
-from corate.input.files import TABLE
 from corate.input.formats import BATCH_ROWS, describe_frame, read_tables
 from corate.input.schema import Kind, Reading, ScanPlan, SourceSchema
 
@@ -25,7 +26,11 @@ def plan_frame_scan(
     engine: Engine, frame: Any, name: str, kind: Kind, settings: InputSettings
 ) -> ScanPlan:
     if hasattr(type(frame), "mapInArrow"):
-        return _plan_spark_scan(engine, frame, name, kind, settings)
+        require_spark(engine, name)
+        from corate.engine.spark.frames import arrow_tables
+
+        rows = partial(arrow_tables, engine, frame)
+        return plan_table_scan(name, frame.columns, rows, kind, settings)
     if hasattr(type(frame), "iloc") and frame.ndim == 2:
         if any(frame.index.names) or (kind == "ratings" and settings.format == "wide"):
             frame = frame.reset_index(drop=_index_is_spare(frame), allow_duplicates=True)
@@ -40,12 +45,17 @@ def plan_frame_scan(
     return ScanPlan(name, [schema] if schema.columns else [], lambda _: [readings])
 
 
-def plan_table_scan(engine: Engine, path: str, kind: Kind, settings: InputSettings) -> ScanPlan:
-    require_spark(engine, path)
-    from corate.engine.spark.readers import catalog_table
-
-    frame = catalog_table(engine, path.removeprefix(TABLE))
-    return _plan_spark_scan(engine, frame, path, kind, settings)
+def plan_table_scan(
+    name: str,
+    columns: Sequence[str],
+    rows: Callable[[Sequence[int]], Blocks[pa.Table]],
+    kind: Kind,
+    settings: InputSettings,
+) -> ScanPlan:
+    """For a table whose rows have no order. `rows` gives the columns at some positions."""
+    schema = replace(describe_frame(name, columns, kind, settings), counts_rows=False)
+    positions = list(schema.columns.values())
+    return ScanPlan(name, [schema], lambda _: [table_readings(rows(positions), 0, schema)])
 
 
 def require_spark(engine: Engine, what: str) -> None:
@@ -57,19 +67,6 @@ def table_readings(tables: Blocks[pa.Table], index: int, schema: SourceSchema) -
     """`tables` have the schema's columns, in its order."""
     return tables.map_partitions(
         lambda part, own: [((index, part), schema, read_tables(schema, own))]
-    )
-
-
-def _plan_spark_scan(
-    engine: Engine, frame: Any, name: str, kind: Kind, settings: InputSettings
-) -> ScanPlan:
-    require_spark(engine, name)
-    from corate.engine.spark.frames import arrow_tables
-
-    schema = replace(describe_frame(name, frame.columns, kind, settings), counts_rows=False)
-    at = list(schema.columns.values())
-    return ScanPlan(
-        name, [schema], lambda _: [table_readings(arrow_tables(engine, frame, at), 0, schema)]
     )
 
 

@@ -15,6 +15,7 @@ from corate.storage.passwords import without_passwords
 LakeFormat = Literal["Delta", "Iceberg", "Hudi"]
 Pattern = tuple[str, ...]  # what is left to match below a folder; nothing, once all matches
 
+ICEBERG_METADATA = re.compile(r"\.metadata\.json(\.gz)?$")
 _WILDCARD = re.compile(r"[*?\[]")
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _LEFTOVER = re.compile(
@@ -48,6 +49,8 @@ def is_data(name: str) -> bool:
 def find(top: Folder, path: str) -> dict[str, Entry] | LakeTable:
     """Files by their path from `top`, or the table that `path` names."""
     if (entry := top.entry(path)) is not None:
+        if ICEBERG_METADATA.search(path):
+            return LakeTable("Iceberg", path)
         _refuse_part_of_table(top, path)
         if entry.is_folder and (format := _lake_format(top, path)):
             return LakeTable(format, path)
@@ -133,7 +136,7 @@ def _lake_format(top: Folder, path: str, names: Collection[str] | None = None) -
     if holds("_delta_log"):
         return "Delta"
     metadata = top.names(f"{path}/metadata".lstrip("/")) if holds("metadata") else []
-    return "Iceberg" if any(".metadata.json" in name for name in metadata) else None
+    return "Iceberg" if any(map(ICEBERG_METADATA.search, metadata)) else None
 
 
 def _refuse_part_of_table(top: Folder, path: str) -> None:

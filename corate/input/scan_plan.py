@@ -12,12 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corate.engine import Blocks, Engine
+from corate.engine.snapshot import Snapshot
 from corate.errors import InputError, Unreadable
 from corate.input import limits
-from corate.input.files import TABLE, Files, InputFile, file_errors, plain_files
+from corate.input.files import Files, InputFile, file_errors, require_unchanged
 from corate.input.formats import Split, describe, read_split
 from corate.input.frames import plan_frame_scan, plan_table_scan
 from corate.input.hadoop import hadoop_readings
+from corate.input.located import Located, locate
 from corate.input.schema import Kind, RawRows, Reading, ScanPlan, SourceSchema
 from corate.storage.calls import in_parallel
 from corate.storage.folder import Folder, LocalFolder
@@ -40,13 +42,20 @@ class _FileSplit(NamedTuple):
 
 def plan_scan(engine: Engine, source: Any, kind: Kind, settings: InputSettings) -> ScanPlan:
     """`source` is a path, `table:NAME`, or a pandas, Polars, Arrow or Spark frame."""
-    if not isinstance(source, str | Path):
+    source = locate(engine, source)
+    if not isinstance(source, Located):
         return plan_frame_scan(engine, source, f"the {kind} DataFrame", kind, settings)
-    path = str(source)
-    if path.startswith(TABLE):
-        return plan_table_scan(engine, path, kind, settings)
-    found = plain_files(engine, path)
+    found = source.found
+    if isinstance(found, Files):
+        return _plan_file_scan(engine, source.path, found, kind, settings)
+    if isinstance(found, Snapshot):
+        return plan_table_scan(str(source), found.columns, found.rows, kind, settings)
+    return plan_frame_scan(engine, found.frame, str(source), kind, settings)
 
+
+def _plan_file_scan(
+    engine: Engine, path: str, found: Files, kind: Kind, settings: InputSettings
+) -> ScanPlan:
     def described(file: InputFile) -> SourceSchema:
         as_given = len(found.files) == 1 and Path(path).name == Path(file.url).name
         name = without_passwords(path if as_given else file.url)
@@ -57,7 +66,8 @@ def plan_scan(engine: Engine, source: Any, kind: Kind, settings: InputSettings) 
     files = [file for file, schema in zip(found.files, schemas, strict=True) if schema.columns]
     schemas = [schema for schema in schemas if schema.columns]
     readings = partial(_readings, engine, Files(found.top, files), schemas)
-    return ScanPlan(without_passwords(path), schemas, readings)
+    unchanged = partial(require_unchanged, engine, path, found.files)
+    return ScanPlan(without_passwords(path), schemas, readings, unchanged)
 
 
 def _readings(

@@ -7,12 +7,13 @@ import json
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from corate.engine.snapshot import Snapshot
 from corate.errors import CorateError, InputError
-from corate.input.files import TABLE, Files, InputFile, file_errors, plain_files
-from corate.input.frames import require_spark
+from corate.input.condition import reads_clock
+from corate.input.files import TABLE, Files, InputFile, file_errors, named_files
+from corate.input.located import Located, locate
 from corate.runs import store
 from corate.storage.calls import in_parallel
 from corate.storage.folder import Folder
@@ -25,6 +26,11 @@ if TYPE_CHECKING:
 
 _RULE_FILES = ("allowed_items", "blocked_items", "blocked_pairs", "excluded_users")
 _NO_EFFECT_ON_RESULTS = {"checks", "nightly", "engine", "evaluate", "tune"}
+
+
+def located(engine: Engine, paths: Paths, out: Folder) -> Paths:
+    """List the files and fix the snapshots once, for both describing and reading them."""
+    return paths._make(locate(engine, source, out) for source in paths)
 
 
 def describe_inputs(engine: Engine, paths: Paths, settings: Settings) -> dict[str, Any]:
@@ -46,9 +52,12 @@ def fingerprint(inputs: Mapping[str, Any], settings: Settings, version: str) -> 
 
 def reason_to_skip(folder: Folder, origin: Mapping[str, Any]) -> str | None:
     current = store.published(folder)
-    if current is None:
+    if current is None or any(entry.get("view") for entry in origin["inputs"].values()):
         return None
-    if all(origin[key] == current.manifest[key] for key in ("fingerprint", "last_day")):
+    settings = origin["settings"]
+    conditions = filter(None, [settings["rules"]["condition"], settings["input"].get("where")])
+    same = all(origin[key] == current.manifest[key] for key in ("fingerprint", "last_day"))
+    if same and not any(map(reads_clock, conditions)):
         try:
             current.expect_whole()
         except CorateError:
@@ -68,7 +77,7 @@ def require_fresh(
 ) -> None:
     """Ratings are as old as their first run: neither copying the same bytes again renews them,
     nor do new parts that leave the number of `rows` as it was."""
-    if ratings["files"][0]["url"].startswith(TABLE):
+    if ratings["files"][0]["url"].startswith(TABLE) and "snapshot" not in ratings:
         raise InputError(
             f"{ratings['path']} has no files to tell its age by. Set nightly.max_input_age_hours=0."
         )
@@ -90,22 +99,28 @@ def require_fresh(
 
 
 def _describe(engine: Engine, source: Any) -> dict[str, Any]:
-    path = str(source) if isinstance(source, str | Path) else f"{TABLE}(a frame)"
-    if not isinstance(source, str | Path):
-        listings = []
-    elif path.startswith(TABLE):
-        require_spark(engine, path)
-        from corate.engine.spark.readers import files_of_table
+    source = locate(engine, source)
+    if not isinstance(source, Located):
+        return _without_files(f"{TABLE}(a frame)")
+    path, found = str(source), source.found
+    if isinstance(found, Snapshot):
+        snapshot = {"format": found.format, "table": found.table, "id": found.id}
+        # Iceberg renames a column without a new snapshot.
+        checksum = hashlib.sha256(json.dumps([snapshot, found.columns]).encode()).hexdigest()
+        whole = {"url": path, "size": 0, "modified": _iso(found.committed), "checksum": checksum}
+        return {"path": path, "snapshot": snapshot, "files": [whole]}
+    listings = [found] if isinstance(found, Files) else named_files(engine, found.files)
+    pairs = [(listing, file) for listing in listings for file in listing.files]
+    if not pairs:
+        return _without_files(path)
+    view = {"view": True} if not isinstance(found, Files) and found.is_view else {}
+    return {"path": path, "files": in_parallel(lambda pair: _describe_file(*pair), pairs), **view}
 
-        urls = files_of_table(engine, path.removeprefix(TABLE))
-        listings = in_parallel(lambda url: plain_files(engine, url), urls)
-    else:
-        listings = [plain_files(engine, path)]
-    pairs = [(found, file) for found in listings for file in found.files]
-    files = in_parallel(lambda pair: _describe_file(*pair), pairs)
-    # Without files there is no telling whether a table changed, so it counts as new.
-    files = files or [{"url": path, "size": 0, "modified": _iso(time.time()), "checksum": None}]
-    return {"path": without_passwords(path), "files": files}
+
+def _without_files(path: str) -> dict[str, Any]:
+    """There is no telling whether such a table changed, so it counts as new."""
+    unknown = {"url": path, "size": 0, "modified": _iso(time.time()), "checksum": None}
+    return {"path": path, "files": [unknown]}
 
 
 def _describe_file(found: Files, file: InputFile) -> dict[str, Any]:

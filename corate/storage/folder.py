@@ -16,6 +16,7 @@ from copy import copy
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from corate.storage.access import S3Access
 from corate.storage.calls import in_parallel
 from corate.storage.lease import lease
 from corate.storage.passwords import without_passwords
@@ -66,6 +67,10 @@ class Folder(ABC):
         assert parts
         top.root = f"{parts[1] or ''}/"
         return top, parts[2]
+
+    def s3_access(self) -> S3Access | None:
+        """None unless the folder is on S3."""
+        return None
 
     @abstractmethod
     def read(self, path: str) -> bytes | None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from corate.errors import InputError, missing_extra
 from corate.storage import calls
+from corate.storage.access import DEFAULT_REGION, S3Access
 from corate.storage.folder import Changed, Entry, Folder
 from corate.storage.passwords import without_passwords
 
@@ -74,6 +75,15 @@ class S3Folder(Folder):
         with self._client(path) as s3:
             pages = s3.get_paginator("list_objects_v2")
             yield from pages.paginate(Bucket=self._bucket, Prefix=self._prefix(path), **options)
+
+    def s3_access(self) -> S3Access:
+        with self._client("") as s3, _CONNECTING:
+            found = _session(os.getpid(), _aws_environment()).get_credentials()
+            keys = found.get_frozen_credentials()[:3] if found else (None, None, None)
+            endpoint, region = s3.meta.endpoint_url, s3.meta.region_name
+        on_aws = endpoint.endswith(".amazonaws.com")
+        region = DEFAULT_REGION if region in (None, "aws-global") else region
+        return S3Access(None if on_aws else endpoint, region, *keys)
 
     def read(self, path: str) -> bytes | None:
         with suppress(FileNotFoundError):
@@ -154,12 +164,17 @@ def _aws_environment() -> frozenset[tuple[str, str]]:
 
 
 @cache
-def _connect(*_: object) -> Any:
-    """One client for each process and environment."""
+def _session(*_: object) -> Any:
+    """One for each process and environment."""
+    return boto3.Session()
+
+
+@cache
+def _connect(*whose: object) -> Any:
     config = Config(
         connect_timeout=calls.CONNECT_SECONDS,
         read_timeout=calls.SILENCE_SECONDS,
         retries={"mode": "standard", "total_max_attempts": _ATTEMPTS},
         max_pool_connections=2 * calls.THREADS,
     )
-    return boto3.Session().client("s3", config=config)
+    return _session(*whose).client("s3", config=config)

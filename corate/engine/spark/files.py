@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
@@ -14,6 +15,7 @@ from pyspark.errors import PySparkException
 from corate.engine.interface import Engine
 from corate.engine.spark import private
 from corate.engine.spark.blocks import SparkEngine
+from corate.storage.access import DEFAULT_REGION, S3Access
 from corate.storage.calls import RangeFile, in_time
 from corate.storage.folder import Changed, Entry, Folder
 from corate.storage.locations import S3_SCHEMES, scheme_of
@@ -102,6 +104,17 @@ class HadoopFolder(Folder):
         etag = status.getETag().strip('"') if self._has_etags else None
         modified = status.getModificationTime() / 1000
         return Entry(name, False, status.getLen(), int(modified) if etag else modified, etag)
+
+    def s3_access(self) -> S3Access | None:
+        if scheme_of(self.root) not in S3_SCHEMES:
+            return None
+        settings = self._fs.getConf()  # with the bucket's own settings applied
+        names = ("endpoint", "endpoint.region", "access.key", "secret.key", "session.token")
+        endpoint, region, *keys = (settings.get(f"fs.s3a.{name}") or None for name in names)
+        if endpoint and "://" not in endpoint:
+            secure = settings.getBoolean("fs.s3a.connection.ssl.enabled", True)
+            endpoint = f"http{'s' * secure}://{endpoint}"
+        return S3Access(endpoint, region or os.environ.get("AWS_REGION", DEFAULT_REGION), *keys)
 
     def read(self, path: str) -> bytes | None:
         with suppress(FileNotFoundError):

@@ -1,21 +1,18 @@
-"""What only Spark's JVM can read: files on Hadoop's file systems, and catalog tables."""
+"""What only Spark's JVM can read: files on Hadoop's file systems."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
 from typing import cast
-from urllib.parse import unquote
 
 import pyarrow as pa
-from pyspark.errors import AnalysisException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from corate.engine.interface import Blocks, Engine
 from corate.engine.spark.blocks import SparkBlocks, SparkEngine
 from corate.engine.spark.frames import arrow_tables
-from corate.errors import InputError
 
 # So that Spark hands over what the file holds, as Arrow would read it.
 _PARQUET_AS_IT_IS = {
@@ -56,17 +53,6 @@ def parquet(engine: Engine, url: str, fields: Sequence[pa.Field]) -> Blocks[pa.T
             [*map(pa.ChunkedArray.cast, table.columns, types)], table.column_names
         )
     )
-
-
-def catalog_table(engine: Engine, name: str) -> DataFrame:
-    try:
-        return _session(engine).table(name)
-    except AnalysisException as error:
-        raise InputError(f"table:{name}: {str(error).splitlines()[0]}") from None
-
-
-def files_of_table(engine: Engine, name: str) -> list[str]:
-    return sorted(map(unquote, catalog_table(engine, name).inputFiles()))
 
 
 def _stored(kind: pa.DataType) -> pa.DataType:
