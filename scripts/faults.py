@@ -1,8 +1,11 @@
 """Kill the nightly job, fill its disk and start it twice; the published run must stay whole.
 
     python scripts/faults.py [--kills 30] [--seed 1] [--only kills|full-disk|two-at-once]
+                             [--engine local|spark] [--s3]
 
-Starting Spark is most of a trial's cost. So the process that shows that the next run succeeds
+With --s3, runs are published on an S3 server that this script starts on loopback.
+
+Starting up is most of a trial's cost. So the process that shows that the next run succeeds
 goes on to the following night, and is killed in that. What is published and exported is read back
 without corate's code. Linux only: the small file system is a tmpfs in a private mount namespace.
 """
@@ -28,6 +31,8 @@ from types import FrameType
 from typing import Any
 
 import pyarrow.parquet as pq
+
+sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 TARGETS = ("lists.db", "lists.jsonl", "lists.csv")
 PHASES = ("compute", "publish", "export", "publish", "export", "compute", "publish", "prune")
@@ -61,18 +66,20 @@ class Moments:
         return self
 
 
-def serve() -> None:
-    """Run the nightly job for each order on standard input, in one Spark application."""
-    from corate.engine.spark.session import started
+def serve(engine_name: str) -> None:
+    """Run the nightly job for each order on standard input, on one engine."""
+    from corate.engine.choose import started
+    from corate.storage import lease
 
-    with started() as sc:
+    lease.LEASE_SECONDS = 3  # for which each killed holder of the lock delays the next trial
+    with started(engine_name) as engine:
         for line in sys.stdin:
             with contextlib.redirect_stdout(sys.stderr):
-                answer = obey(sc, **json.loads(line))
+                answer = obey(engine, **json.loads(line))
             print(json.dumps(answer), flush=True)
 
 
-def obey(sc: Any, ratings: str, out: str, target: str, kill: list[Any]) -> dict[str, Any]:
+def obey(engine: Any, ratings: str, out: str, target: str, kill: list[Any]) -> dict[str, Any]:
     from corate import job
     from corate.errors import CorateError
     from corate.export import choose_target
@@ -96,7 +103,7 @@ def obey(sc: Any, ratings: str, out: str, target: str, kill: list[Any]) -> dict[
         threading.Timer(moment, die).start()
     sys.settrace(moments)
     try:
-        job.run(sc, wanted, Progress(quiet=True))
+        job.run(engine, wanted, Progress(quiet=True))
         error = None
     except CorateError as failure:
         error = str(failure)
@@ -108,8 +115,10 @@ def obey(sc: Any, ratings: str, out: str, target: str, kill: list[Any]) -> dict[
 class Site:
     """A run folder and its exports. Each night has the same ratings, under new item ids."""
 
-    def __init__(self, scratch: Path, home: Path) -> None:
-        self.scratch, self.home, self.out = scratch, home, home / "out"
+    def __init__(self, scratch: Path, engine: str, s3: Any) -> None:
+        self.scratch, self.home, self.engine, self._s3 = scratch, scratch / "home", engine, s3
+        self.home.mkdir()
+        self.out = f"s3://corate/{scratch.name}" if s3 else str(self.home / "out")
         self.ratings, self.night = scratch / "ratings.csv", 0
         self._expected: list[tuple[str, str, int]] = []
 
@@ -126,8 +135,18 @@ class Site:
     def address(self, target: str) -> str:
         return f"{'sqlite:///' if target.endswith('.db') else ''}{self.home / target}"
 
+    def _fetched(self, path: str) -> Path:
+        if not self._s3:
+            return Path(self.out, path)
+        found = self._s3.list_objects_v2(Bucket="corate", Prefix=f"{self.scratch.name}/{path}")
+        copies = Path(tempfile.mkdtemp(dir=self.scratch))
+        for key in (each["Key"] for each in found.get("Contents", ())):
+            (copies / key).parent.mkdir(parents=True, exist_ok=True)
+            self._s3.download_file("corate", key, copies / key)
+        return copies / self.scratch.name / path
+
     def published_night(self) -> int:
-        run = self.out / "runs" / (self.out / "LATEST").read_text().strip()
+        run = self._fetched(f"runs/{self._fetched('LATEST').read_text().strip()}")
         for table, rows in json.loads((run / "manifest.json").read_text())["tables"].items():
             require(len(pq.read_table(run / table)) == rows, f"{run / table} lacks rows")
         return self._night_of(pq.read_table(run / "recommendations").to_pylist())
@@ -159,7 +178,7 @@ class Worker:
     def __init__(self, site: Site) -> None:
         self.site = site
         self.process = subprocess.Popen(
-            [sys.executable, __file__, "--only", "serve"],
+            [sys.executable, __file__, "--only", "serve", "--engine", site.engine],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=(site.scratch / "log").open("a"),
@@ -171,7 +190,7 @@ class Worker:
     def run(self, target: str, kill: tuple[Any, ...] = (None, 0, False)) -> dict[str, Any]:
         site, process = self.site, self.process
         assert process.stdin and process.stdout
-        order = {"ratings": str(site.ratings), "out": str(site.out), "target": site.address(target)}
+        order = {"ratings": str(site.ratings), "out": site.out, "target": site.address(target)}
         print(json.dumps(order | {"kill": kill}), file=process.stdin, flush=True)
         if kill[0]:
             process.stdin.close()
@@ -233,7 +252,8 @@ def full_disk(site: Site) -> Iterator[str]:
 
 def two_at_once(site: Site) -> Iterator[str]:
     command = [str(Path(__file__).with_name("nightly.sh")), "--ratings", str(site.ratings)]
-    command += ["--out", str(site.out), "--export-to", site.address(TARGETS[0])]
+    command += ["--out", site.out, "--export-to", site.address(TARGETS[0])]
+    command += ["--set", f"engine.name={site.engine}"]
     for copies in (2, 1):
         site.next_night()
         jobs = [
@@ -242,9 +262,18 @@ def two_at_once(site: Site) -> Iterator[str]:
         ]
         for each in jobs:
             said = each.communicate()[0]
-            require(each.returncode == 0 or "published meanwhile" in said, said)
+            require(each.returncode == 0, said)
         site.require_current(TARGETS[0])
         yield f"{copies} at once: exit status {[each.returncode for each in jobs]}"
+
+
+@contextlib.contextmanager
+def s3_client(scratch: Path) -> Iterator[Any]:
+    from scripts.local_s3 import serving
+
+    with serving(scratch) as server:
+        os.environ.update(server.environment)
+        yield server.client()
 
 
 def require(holds: bool, otherwise: str) -> None:
@@ -257,21 +286,26 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=30)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", choices=["kills", "full-disk", "two-at-once", "serve", "mounted"])
+    parser.add_argument("--engine", choices=["local", "spark"], default="local")
+    parser.add_argument("--s3", action="store_true")
     options = parser.parse_args()
     if options.only == "serve":
-        return serve()
-    if options.only in (None, "full-disk"):
+        return serve(options.engine)
+    if options.only in (None, "full-disk") and not options.s3:
         private = ["unshare", "--map-root-user", "--mount", sys.executable, __file__]
-        require(subprocess.call([*private, "--only", "mounted"]) == 0, "on the full disk")
+        status = subprocess.call([*private, "--only", "mounted", "--engine", options.engine])
+        require(status == 0, "on the full disk")
     trials: dict[str, Callable[[Site], Iterator[str]]] = {
         "kills": lambda site: kills(site, options.kills, random.Random(options.seed)),
         "two-at-once": two_at_once,
         "mounted": full_disk,
     }
     for name in trials.keys() & {options.only} if options.only else ("two-at-once", "kills"):
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            Path(scratch, "home").mkdir()
-            for line in trials[str(name)](Site(Path(scratch), Path(scratch, "home"))):
+        with (
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+            s3_client(Path(scratch)) if options.s3 else contextlib.nullcontext() as s3,
+        ):
+            for line in trials[str(name)](Site(Path(scratch), options.engine, s3)):
                 print("ok:", line, flush=True)
 
 

@@ -13,10 +13,15 @@ from corate.export import choose_target, export
 from corate.input import Paths
 from corate.progress import Progress
 from corate.runs import open_run, store
-from corate.runs.draft import drafted
+from corate.runs.inputs import describe_inputs
+from corate.settings import Settings
 from tests.cluster.driving import run
 from tests.driving import settings_of
-from tests.runs.handmade import finish, varied
+from tests.runs.handmade import varied
+from tests.storage import test_listing, test_transport
+from tests.storage import test_publishing as stores
+from tests.storage.reading import ROWS, rows_in
+from tests.storage.test_publishing import publish
 
 pytestmark = pytest.mark.hadoop
 
@@ -27,11 +32,6 @@ def out(sc, hadoop, monkeypatch, tmp_path):
     return hadoop.url(f"/published/{tmp_path.name}")
 
 
-def publish(folder, night):
-    with drafted(folder) as draft:
-        finish(draft, varied(night=night))
-
-
 def night_of(out):
     table = open_run(out).read("recommendations")
     night = table["item"][0].as_py()[0]
@@ -39,10 +39,10 @@ def night_of(out):
     return night
 
 
-def test_nights_on_hdfs(sc, hadoop, cases, out, tmp_path):
+def test_nights_on_hdfs(engine, hadoop, cases, out, tmp_path):
     def night(ratings, **changes):
         paths, settings = Paths(str(cases / ratings)), settings_of("textbook", **changes)
-        job.run(sc, job.Job(paths, out, settings), Progress(quiet=True))
+        job.run(engine, job.Job(paths, out, settings), Progress(quiet=True))
         return open_run(out)
 
     first, second = night("worked/critics.csv"), night("worked/critics.csv", recommend__n=5)
@@ -75,36 +75,25 @@ def test_a_reader_always_finds_a_whole_run(sc, out):
     assert night_of(out) == "f"
 
 
-class Died(BaseException):
-    pass
+@pytest.fixture(params=["jvm", "webhdfs"])
+def folder(request, sc, out):
+    return HadoopFolder(sc, out) if request.param == "jvm" else store.open_folder(out)
 
 
-def test_a_run_that_dies_between_any_two_writes_harms_nothing(sc, out):
-    """HDFS has no local state to lose: to it, a killed driver is one that makes no more calls."""
+def test_a_run_that_dies_between_any_two_writes_harms_nothing(folder, monkeypatch):
+    stores.require_deaths_harmless(folder, monkeypatch)
 
-    class Dying(HadoopFolder):
-        def _write(self, name, *arguments):
-            self.writes_left -= 1
-            if self.writes_left < 0:
-                raise Died
-            getattr(super(), name)(*arguments)
 
-        def create(self, *arguments):
-            self._write("create", *arguments)
+def test_overlapping_runs_and_a_rollback(folder):
+    stores.require_one_holder(folder)
+    stores.require_consistent_overlaps(folder)
 
-        def rename(self, *arguments):
-            self._write("rename", *arguments)
 
-        def remove(self, *arguments):
-            self._write("remove", *arguments)
-
-    folder, nights = Dying(sc, out), []
-    publish(HadoopFolder(sc, out), "a")
-    while "b" not in nights:
-        folder.writes_left = len(nights)
-        with pytest.raises(Died):
-            publish(folder, "b")
-        nights.append(night_of(out))
-    assert len(nights) > 5
-    publish(HadoopFolder(sc, out), "c")
-    assert night_of(out) == "c"
+def test_input_is_the_same_with_and_without_java(spark, local, out):
+    folder = store.open_folder(f"{out}/globs")
+    test_listing.require_globs(local, folder)
+    test_listing.require_globs(spark, folder)
+    parts = test_transport.write_parts(store.open_folder(out))
+    assert rows_in(spark, parts) == rows_in(local, parts) == sorted(ROWS)
+    described = [describe_inputs(each, Paths(parts), Settings()) for each in (spark, local)]
+    assert described[0] == described[1]

@@ -1,14 +1,12 @@
-"""The readers inside Spark: splits, counts, other file systems and DataFrames."""
+"""The readers on an engine: splits, counts and rules."""
 
 import gzip
 import subprocess
 import sys
 
-import pandas as pd
 import pyarrow as pa
 import pytest
 
-from corate.engine.spark.session import sql
 from corate.errors import InputError
 from corate.input import Paths, limits, list_files, read_sources, scan_plan
 from corate.settings import Settings, override
@@ -43,26 +41,18 @@ def small_tasks(monkeypatch):
     monkeypatch.setattr(scan_plan, "LEAST_TASK_BYTES", 100)
 
 
-@pytest.fixture
-def mounted(sc, tmp_path):
-    """The test's folder as a Hadoop file system that only the JVM can read."""
-    table = tmp_path.name.replace("_", "")
-    sc._jsc.hadoopConfiguration().set(f"fs.viewfs.mounttable.{table}.link./data", tmp_path.as_uri())
-    return f"viewfs://{table}/data"
-
-
 @pytest.mark.parametrize("content", [LINES, parquet(COLUMNS, row_group_size=40)], ids=["csv", "pq"])
-def test_split_file_is_read_in_one_job(local, write, small_tasks, content, request):
-    sc.setJobGroup(request.node.name, "")
-    log = read_sources(local, Paths(write("ratings", content)), Settings()).interactions
-    assert len(sc.statusTracker().getJobIdsForGroup(request.node.name)) == 1
-    assert log.chunks.getNumPartitions() >= sc.defaultParallelism
+def test_split_file(engine, write, small_tasks, content):
+    log = read_sources(engine, Paths(write("ratings", content)), Settings()).interactions
+    assert log.chunks.num_partitions >= engine.cores
     assert (rows_of(log.chunks), log.rows_read, log.dropped) == (sorted(ROWS), 300, {})
 
 
 def test_cut_inside_quotes_is_undone(local, write, small_tasks):
     item = "a,b,1\n" * 200 + "end"
-    log = read_sources(local, Paths(write("r.csv", [LINES[0], f'u,"{item}",2'])), Settings()).interactions
+    log = read_sources(
+        local, Paths(write("r.csv", [LINES[0], f'u,"{item}",2'])), Settings()
+    ).interactions
     assert rows_of(log.chunks) == [("u", item, 2)]
 
 
@@ -160,69 +150,6 @@ def test_ids_that_hardly_match_are_shown(local, write):
     paths = Paths(write("r.csv", LINES), users=write("u.csv", list("123456")))
     with pytest.raises(InputError, match=r'u.csv: .* It has "1", "2".* the ratings have "u0"'):
         read_sources(local, paths, Settings())
-
-
-def test_small_files_on_hadoop(local, write, mounted):
-    write("parts/a, [1] b.csv", LINES[:101])
-    write("parts/b.gz", gzip.compress("\n".join(LINES[101:201]).encode("utf-16")))
-    write("parts/c.parquet", parquet({name: cells[200:] for name, cells in COLUMNS.items()}))
-    write("parts/_SUCCESS", [])
-    log = read_sources(local, Paths(f"{mounted}/parts"), Settings()).interactions
-    assert rows_of(log.chunks) == sorted(ROWS)
-    with pytest.raises(InputError, match="no such file"):
-        list_files(local, f"{mounted}/missing")
-    with pytest.raises(InputError, match="No FileSystem"):
-        list_files(local, "nothing:///ratings")
-
-
-@pytest.mark.slow
-def test_large_files_on_hadoop(local, write, mounted, monkeypatch):
-    monkeypatch.setattr(scan_plan, "FETCHED_WHOLE_BYTES", 0)
-    write("parts/a [1].csv", ["\ufeffTitle\r", *LINES[:250], "a,x,four", *LINES[250:]])
-    write("parts/b.parquet", parquet(COLUMNS))
-    write("latin.csv", "\n".join([LINES[0], *LINES[1:] * 200, "Zoë,x,1"]).encode("latin-1"))
-    sql(sc).conf.set("spark.sql.files.maxPartitionBytes", "2000")
-    try:
-        log = read_sources(local, Paths(f"{mounted}/parts"), configured(input__max_bad_share=0.1)).interactions
-        assert rows_of(log.chunks) == sorted(ROWS * 2)
-        assert [row[1:3] for row in rows_of(log.bad_rows)] == [(252, "a,x,four")]
-    finally:
-        sql(sc).conf.unset("spark.sql.files.maxPartitionBytes")
-    with pytest.raises(InputError, match="line 60002: the bytes eb"):
-        read_sources(local, Paths(f"{mounted}/latin.csv"), Settings())
-
-
-def test_pandas_frames(sc):
-    frame = pd.DataFrame({"User": [7, "a7", 7], "item": [1.0, 2.0, 3.0], "rating": [4, 5, None]})
-    items = pd.DataFrame({"genre": ["g"]}, index=pd.Index([1], name="movieId"))
-    sources = sources_from_frames(sc, frame, Settings(), items)
-    assert rows_of(sources.interactions.chunks) == [("7", "1", 4), ("a7", "2", 5)]
-    assert sources.interactions.dropped == {"not rated": 1}
-    assert rows_of(sources.items.table) == [("1", "g")]
-
-    wide = pd.DataFrame({"x": [1, None], "y": [2, 0]}, index=["a", "b"])
-    log = sources_from_frames(sc, wide, configured(input__format="wide")).interactions
-    assert rows_of(log.chunks) == [("a", "x", 1), ("a", "y", 2), ("b", "y", 0)]
-
-
-@pytest.mark.slow
-def test_spark_frames_and_catalog_tables(sc):
-    from pyspark.ml.linalg import Vectors
-
-    frame = sql(sc).sql(
-        "select * from values (7, 'x', 4.5, date'2026-01-01', map(1, 2)) "
-        "as rated(`User.Id`, product, stars, date, other)"
-    )
-    items = sql(sc).createDataFrame([("x", Vectors.sparse(2, [1], [0.5]))], ["id", "vector"])
-    sources = sources_from_frames(sc, frame, Settings(), items)
-    assert rows_of(sources.interactions.chunks) == [("7", "x", 4.5, 1767225600)]
-    assert rows_of(sources.items.table) == [("x", "0 0.5")]
-
-    frame.createOrReplaceTempView("rated")
-    with pytest.raises(InputError, match=r'table:rated: rating "4\.5" is outside'):
-        read_sources(local, Paths("table:rated"), configured(input__scale=[0, 1]))
-    with pytest.raises(InputError, match=r"table:absent: .*cannot be found"):
-        list_files(local, "table:absent")
 
 
 def test_parser_needs_no_spark():

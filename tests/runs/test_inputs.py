@@ -65,6 +65,32 @@ def test_a_moving_window_recomputes_but_not_what_was_rolled_back(origin, tmp_pat
     assert "rolled back" in reason_to_skip(folder, tomorrow)
 
 
+@pytest.mark.parametrize(
+    ("assignment", "view", "skipped"),
+    [
+        ("rules.condition=until > '2027-01-01'", False, True),
+        ("rules.condition=until > '2027-01-01'", True, False),
+        ("rules.condition=until > current_date", False, False),
+        ("input.where=day < now()", False, False),
+    ],
+)
+def test_neither_the_clock_nor_a_view_is_ever_unchanged(
+    origin, tmp_path, assignment, view, skipped
+):
+    today, run = origin(assignment), publish(tmp_path / "out")
+    today["inputs"]["ratings"]["view"] = view
+    run.folder.replace(f"runs/{run.id}/manifest.json", json.dumps(run.manifest | today))
+    assert bool(reason_to_skip(run.folder, today)) == skipped
+
+
+def test_the_items_of_audiences_are_an_input(origin, tmp_path):
+    found = set()
+    for item in "xy":
+        (tmp_path / "wanted").write_text(item)
+        found.add(origin(f"output.audiences={tmp_path}/wanted")["fingerprint"])
+    assert len(found) == 2
+
+
 def test_the_manifest_s_settings_hold_no_password():
     settings = load_settings(None, ["rules.blocked_items=s3a://key:hunter2@bucket/x"])
     described = describe_origin({}, settings)

@@ -1,9 +1,11 @@
 """What can be tested of remote folders without HDFS; tests/cluster has the rest."""
 
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
 import pytest
 
-from corate.engine.spark.files import HadoopFolder
-from corate.errors import InputError
 from corate.runs import open_run, store
 from corate.runs.draft import drafted
 from corate.storage.webhdfs import web_addresses
@@ -34,13 +36,40 @@ def test_web_addresses(tmp_path, monkeypatch, site, authority, addresses):
     assert web_addresses(authority) == addresses
 
 
-def test_other_file_systems_say_how_to_get_at_the_run():
-    with pytest.raises(InputError, match=r"s3a://key:\*\*\*@bucket/out.*hadoop fs -get"):
-        open_run("s3a://key:secret@bucket/out")
+class Gateway(BaseHTTPRequestHandler):
+    """As HttpFS and Knox do, it ignores the option to overwrite, and so declines to rename."""
+
+    def answer(self):
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        said = {
+            "boolean": "op=RENAME" not in self.path,
+            "FileStatus": {"type": "DIRECTORY", "length": 0},
+        }
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps(said).encode())
+
+    do_GET = do_PUT = do_DELETE = answer
 
 
-def test_publishing_through_the_jvm(sc, tmp_path):
-    folder = HadoopFolder(sc, str(tmp_path))
+def test_a_rename_that_answers_false_is_a_failure():
+    with HTTPServer(("127.0.0.1", 0), Gateway) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        with pytest.raises(OSError, match="did not rename"):
+            store.open_folder(f"webhdfs://127.0.0.1:{server.server_port}/out").replace(
+                "LATEST", "a"
+            )
+        server.shutdown()
+
+
+@pytest.fixture
+def folder(sc, tmp_path):
+    from corate.engine.spark.files import HadoopFolder
+
+    return HadoopFolder(sc, str(tmp_path))
+
+
+def test_publishing_through_the_jvm(folder, tmp_path):
     with drafted(folder) as slow:
         for night in "abc":
             with drafted(folder) as draft:
@@ -51,8 +80,9 @@ def test_publishing_through_the_jvm(sc, tmp_path):
     assert open_run(tmp_path).previous().read("recommendations") == varied(night="b")
 
 
-def test_without_locks_a_crashed_run_is_cleared_away_by_its_age(sc, tmp_path):
+def test_without_locks_a_crashed_run_is_cleared_away_by_its_age(folder, tmp_path):
     (tmp_path / "unfinished" / "20200101T000000Z-000000").mkdir(parents=True)
+    (tmp_path / "unfinished" / "20200101T000000Z-000000" / ".writing").touch()
     (tmp_path / "unfinished" / "notes").mkdir()
-    with drafted(HadoopFolder(sc, str(tmp_path))) as draft:
+    with drafted(folder) as draft:
         assert draft.folder.names("unfinished") == [draft.id, "notes"]

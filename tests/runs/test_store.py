@@ -6,7 +6,7 @@ import pytest
 
 from corate.errors import CheckError, CorateError, InputError
 from corate.runs import open_run, store
-from corate.runs.draft import drafted
+from corate.runs.draft import Superseded, drafted
 from corate.storage.folder import LocalFolder
 from tests.runs.handmade import finish, publish, varied
 
@@ -38,7 +38,7 @@ def test_a_refused_run_leaves_nothing(tmp_path):
 def test_a_slow_run_does_not_replace_one_that_started_later(tmp_path):
     with drafted(LocalFolder(tmp_path)) as slow:
         later = publish(tmp_path)
-        with pytest.raises(CorateError, match="published meanwhile"):
+        with pytest.raises(Superseded):
             finish(slow)
     assert open_run(tmp_path).id == later.id
 
@@ -89,6 +89,7 @@ def test_pruning_removes_only_our_old_runs(tmp_path):
     (lookalike / "manifest.json").write_text('{"finished": "2020-01-01T00:00:00+00:00"}')
 
     assert store.prune(LocalFolder(tmp_path), 7) == [runs[0].id]
+    assert store.pruned(LocalFolder(tmp_path)) == {runs[0].id: None}
     left = {path.name for path in tmp_path.glob("*/*")}
     assert left == {copy.name, lookalike.name, *(run.id for run in runs[1:])}
 
