@@ -71,14 +71,14 @@ def table_readings(tables: Blocks[pa.Table], index: int, schema: SourceSchema) -
 
 
 def _as_arrow(frame: Any, kind: Kind) -> pa.Table:
-    if type(frame).__name__ == "LazyFrame":
+    given = type(frame).__name__
+    if given == "LazyFrame":
         frame = frame.collect()
     if hasattr(frame, "to_arrow"):  # Polars, whose stream has views for strings
         frame = frame.to_arrow()
-    if isinstance(frame, pa.ChunkedArray) or not hasattr(frame, "__arrow_c_stream__"):
+    if given in ("Series", "ChunkedArray") or not hasattr(frame, "__arrow_c_stream__"):
         raise InputError(
-            f"{kind}: give a path, or a pandas, Polars, Arrow or Spark table, not "
-            f"{type(frame).__name__}."
+            f"{kind}: give a path, or a pandas, Polars, Arrow or Spark table, not {given}."
         )
     return frame if isinstance(frame, pa.Table) else pa.table(frame)
 

@@ -1,7 +1,8 @@
 """The data files that a file, folder or glob stands for, alike on every file system."""
 
+import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
@@ -51,7 +52,7 @@ def find(top: Folder, path: str) -> dict[str, Entry] | LakeTable:
     if (entry := top.entry(path)) is not None:
         if ICEBERG_METADATA.search(path):
             return LakeTable("Iceberg", path)
-        _refuse_part_of_table(top, path)
+        _refuse_parts_of_tables(top, [path])
         if entry.is_folder and (format := _lake_format(top, path)):
             return LakeTable(format, path)
         found = _walk(top, [_Visit(path, (), True)]) if entry.is_folder else {path: entry}
@@ -59,6 +60,9 @@ def find(top: Folder, path: str) -> dict[str, Entry] | LakeTable:
         found = {}
         for choice in _spelt_out(path):
             found |= _matches(top, choice)
+    if isinstance(top, LocalFolder):  # where a link may lead into a table
+        real = {file: os.path.realpath(top.location(file)).lstrip("/") for file in found}
+        _refuse_parts_of_tables(top, [real[file] for file in found if real[file] != file])
     for file, entry in found.items():
         if entry.size == NO_SIZE:
             raise InputError(
@@ -79,7 +83,7 @@ def _matches(top: Folder, glob: str) -> dict[str, Entry]:
     parts = PurePosixPath(glob).parts
     fixed = next((at for at, part in enumerate(parts) if _WILDCARD.search(part)), len(parts) - 1)
     base = "/".join(parts[:fixed])
-    _refuse_part_of_table(top, base)
+    _refuse_parts_of_tables(top, [base])
     entry = top.entry(base)
     return _walk(top, [_Visit(base, parts[fixed:], True)]) if entry and entry.is_folder else {}
 
@@ -139,17 +143,14 @@ def _lake_format(top: Folder, path: str, names: Collection[str] | None = None) -
     return "Iceberg" if any(map(ICEBERG_METADATA.search, metadata)) else None
 
 
-def _refuse_part_of_table(top: Folder, path: str) -> None:
-    if isinstance(top, LocalFolder):
-        path = str((top.path / path).resolve()).lstrip("/")
-
+def _refuse_parts_of_tables(top: Folder, paths: Iterable[str]) -> None:
     def check(folder: PurePosixPath) -> None:
         above = "/".join(folder.parts)
         with suppress(OSError):  # the right to read a folder may not reach to those above it
             if format := _lake_format(top, above):
                 raise _part_of_table(top, LakeTable(format, above))
 
-    in_parallel(check, PurePosixPath(path).parents)
+    in_parallel(check, sorted({up for path in paths for up in PurePosixPath(path).parents}))
 
 
 def _part_of_table(top: Folder, table: LakeTable) -> InputError:

@@ -15,7 +15,7 @@ from corate.engine import Blocks, Engine
 from corate.engine.snapshot import Snapshot
 from corate.errors import InputError, Unreadable
 from corate.input import limits
-from corate.input.files import Files, InputFile, file_errors, require_unchanged
+from corate.input.files import Files, InputFile, file_errors
 from corate.input.formats import Split, describe, read_split
 from corate.input.frames import plan_frame_scan, plan_table_scan
 from corate.input.hadoop import hadoop_readings
@@ -66,8 +66,7 @@ def _plan_file_scan(
     files = [file for file, schema in zip(found.files, schemas, strict=True) if schema.columns]
     schemas = [schema for schema in schemas if schema.columns]
     readings = partial(_readings, engine, Files(found.top, files), schemas)
-    unchanged = partial(require_unchanged, engine, path, found.files)
-    return ScanPlan(without_passwords(path), schemas, readings, unchanged)
+    return ScanPlan(without_passwords(path), schemas, readings)
 
 
 def _readings(

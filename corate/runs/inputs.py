@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 from corate.engine.snapshot import Snapshot
 from corate.errors import CorateError, InputError
-from corate.input.condition import reads_clock
 from corate.input.files import TABLE, Files, InputFile, file_errors, named_files
 from corate.input.located import Located, locate
 from corate.runs import store
@@ -54,10 +53,8 @@ def reason_to_skip(folder: Folder, origin: Mapping[str, Any]) -> str | None:
     current = store.published(folder)
     if current is None or any(entry.get("view") for entry in origin["inputs"].values()):
         return None
-    settings = origin["settings"]
-    conditions = filter(None, [settings["rules"]["condition"], settings["input"].get("where")])
     same = all(origin[key] == current.manifest[key] for key in ("fingerprint", "last_day"))
-    if same and not any(map(reads_clock, conditions)):
+    if same:
         try:
             current.expect_whole()
         except CorateError:

@@ -2,8 +2,8 @@
 
 import io
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from threading import Thread
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -26,18 +26,18 @@ def in_parallel(work: Callable[[T], U], values: Sequence[T]) -> list[U]:
 
 
 def in_time(where: str, call: Callable[[], T]) -> T:
-    answer = _callers().apply_async(call)
-    answer.wait(CALL_SECONDS)
-    if not answer.ready():
+    answer: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            answer.set_result(call())
+        except BaseException as error:
+            answer.set_exception(error)
+
+    Thread(target=work, daemon=True).start()  # one that hangs does not keep the process
+    if not wait([answer], CALL_SECONDS).done:
         raise TimeoutError(f"{where} did not answer within {CALL_SECONDS:g} seconds")
-    return answer.get()
-
-
-@cache
-def _callers() -> Any:
-    from multiprocessing.pool import ThreadPool
-
-    return ThreadPool(2 * THREADS)  # daemon threads: one that hangs does not keep the process
+    return answer.result()
 
 
 class RangeFile(io.RawIOBase):
