@@ -91,11 +91,10 @@ def running(home: Path) -> dict[str, int]:
     return found
 
 
-def fetch_jars() -> Path:
-    pom = CONF / "pom.xml"
+def fetch_jars(pom: Path = CONF / "pom.xml") -> Path:
     jars = CACHE / f"hadoop-jars-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
     if not jars.is_dir():
-        print("Fetching Hadoop's jars with Maven, once.", file=sys.stderr)
+        print("Fetching jars with Maven, once.", file=sys.stderr)
         unfinished = jars.with_suffix(".partial")
         goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
         options = ["-B", "-q", f"-DoutputDirectory={unfinished}", "-DexcludeClassifiers=tests"]
