@@ -1,35 +1,55 @@
-"""The stages, in order."""
+"""The stages, in order.
+
+interactions → pivot → neighbours → weights → scores ─┐
+               pivot → what follows, trends ──────────┼→ candidates → rank → rules and fill
+items, users → profiles → content scores ─────────────┘                ↑
+                               backtest: the same stages, on the past ─┘
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from corate.core.candidates import Candidates
+from corate.core.links import Links
+from corate.core.packing import Array
+from corate.core.ranker import QUOTA, Ranker
+from corate.core.signals import Signal
+from corate.core.trends import ItemFeatures
+from corate.core.visits import Visits
 from corate.data.interactions import Sources
-from corate.data.matrix import Matrix
+from corate.data.matrix import Matrix, UserBlock
 from corate.data.tables import Axis
-from corate.engine import Cache, Table
+from corate.engine import Blocks, Cache, Table
 from corate.errors import InputError
 from corate.progress import Progress
 from corate.settings import Settings
-from corate.stages import content_scores as content
-from corate.stages import tables as tabled
-from corate.stages.fields import check_names
+from corate.stages import content_scores, learning, tables
+from corate.stages.backtest import Backtest
+from corate.stages.content_scores import Matched
+from corate.stages.follows import user_visits, what_follows
+from corate.stages.learning import Learned
 from corate.stages.lists import listings, popular_table, recommendation_table, top_n_for
-from corate.stages.neighbours import NeighbourTable, item_neighbours, user_neighbours
+from corate.stages.neighbours import NeighbourTable, find_neighbours
 from corate.stages.partition import partition
 from corate.stages.pivot import pivot
 from corate.stages.plan import check_settings, describe_plan, facts_of
 from corate.stages.popular import category_groups
 from corate.stages.predictions import predict_pairs
-from corate.stages.profiles import item_profiles
-from corate.stages.rules import offered_items
+from corate.stages.profiles import ItemProfiles, item_profiles
+from corate.stages.rank import RankStage, evidence_of, item_links, with_predictions
+from corate.stages.rules import catalogued_items, listed_among, offered_items
 from corate.stages.scores import ItemScorer, Scorer, UserScorer, scoring_for
-from corate.stages.weights import Weigher, weigh
+from corate.stages.trends import item_features
+from corate.stages.weights import weigh
+
+_SIGNAL_DEPTH = 3  # times the quota: the best items for which a user's scores are known
 
 
 @dataclass(frozen=True)
@@ -68,91 +88,263 @@ def fit(sources: Sources, settings: Settings, progress: Progress) -> Model:
     progress.task_counts = cache.engine.task_counts
     with progress.stage("pivot"):
         matrix = pivot(partition(sources, settings, cache), settings, cache)
+    if matrix is None:
+        raise InputError("there is nothing to learn from: refunds and removals undo every row.")
     facts = sources.facts | facts_of(matrix, settings) | {"columns": sources.interactions.columns}
     progress.say(describe_plan(facts, sources.notes, settings))
-    neighbours: dict[Axis, NeighbourTable] = {}
-    if "user" in settings.axes:
-        with progress.stage("user neighbours"):
-            neighbours["user"] = user_neighbours(matrix, matrix.blocks, settings, cache)
-    if "item" in settings.axes:
-        with progress.stage("item neighbours"):
-            neighbours["item"] = item_neighbours(matrix, settings, cache)
+    neighbours = {}
+    for axis in settings.axes:
+        with progress.stage(f"{axis} neighbours"):
+            neighbours[axis] = find_neighbours(axis, matrix, matrix.blocks, settings, cache)
     return Model(sources, matrix, neighbours, facts, cache.release)
 
 
 def apply(model: Model, settings: Settings, progress: Progress) -> Result:
-    matrix, sources = model.matrix, model.sources
-    cache, facts, tables = Cache(matrix.engine), model.facts | {"ranker": None}, {}
-    near = {}
-    for axis in settings.axes:
-        table, k = model.neighbours[axis], settings.k_of(axis)
-        table = replace(table, blocks=table.blocks.map(lambda b, k=k: b.nearest(k)))
-        weigher = Weigher(matrix.scale, settings, matrix.density * (axis == "user"))
-        near[axis] = weigh(table, weigher, cache)
+    """Make the tables. Against `fit`, the settings may have a smaller k, and other weights,
+    formula, ranking and rules. The method's axes have to be among those that were fitted."""
+    matrix, sources, cache = model.matrix, model.sources, Cache(model.matrix.engine)
     offered = offered_items(matrix, sources, settings.rules)
-    boost = offered * matrix.items.counts.clip(min=1) ** float(
-        settings.recommend.popularity_exponent
-    )
-    scoring = cache.broadcast(scoring_for(matrix, boost, settings.candidate_depth, settings))
-    scorer: Scorer | None = None
-    if settings.method == "item":
-        scorer = ItemScorer(near["item"], matrix, scoring, settings, cache)
-    elif "user" in near:
-        scorer = UserScorer(near["user"], matrix.blocks, scoring, settings, cache)
-    found = scorer and scorer.best().map(Candidates.of)
-    groups = category_groups(matrix, sources, settings)
-    top_n = cache.broadcast(
-        top_n_for(matrix.items.popularity, offered, groups, matrix.scale.low, settings)
-    )
     profiles = None
-    if sources.items:
-        check_names(sources.items, settings.content)
     if settings.method in ("content", "hybrid"):
-        profiles = item_profiles(sources.items, matrix.items.ids, settings, cache)
-        blend = content.blend_for(matrix, offered, settings.list_depth, settings)
-        matched = content.match_users(
-            matrix.blocks, found, profiles, matrix, blend, settings, cache
-        )
-        found = matched.candidates
-        tables |= {
-            "item_profiles": content.item_profile_table(profiles, matrix),
-            "user_profiles": matched.user_profiles,
-        }
-        if settings.method == "content":
-            tables["item_neighbours"] = tabled.item_neighbour_table(
-                content.content_neighbours(profiles, settings.neighbours.k, cache), matrix
+        profiles = _profiles(sources, matrix, settings, progress, cache)
+    today = Stages(
+        matrix, matrix.blocks, model.neighbours, profiles, offered, settings, progress, cache
+    )
+
+    learned, popularity = None, matrix.items.popularity
+    if settings.learns:
+        with progress.stage("backtest"):
+            learned, demand = _backtest(today, sources)
+        progress.say(learning.describe_ranker(learned and learned.facts))
+        popularity = popularity if demand is None else demand
+    ranked = today.rank(learned) if learned else today.by_affinity()
+
+    facts = model.facts | {"ranker": learned and learned.facts}
+    found = _lists(today, ranked, popularity, sources, facts) | _descriptions(
+        today, ranked, sources
+    )
+    if sources.pairs is not None:
+        with progress.stage("predictions"):
+            predictor, scorer = (
+                today.scorer and today.scorer.of_pairs,
+                ranked.stage and ranked.stage.of_pairs,
             )
-    lists = listings(matrix, found, groups, sources.users)
-    if (
-        sources.items
-        and not profiles
-        and settings.recommend.fill
-        and (short := content.short_lists(lists, top_n, cache))
-    ):
+            found["predictions"] = predict_pairs(sources.pairs, matrix, predictor, scorer, cache)
+    return Result(found, facts, matrix.items.ids.value.filter(offered), cache.release)
+
+
+@dataclass(frozen=True)
+class Ranked:
+    candidates: Blocks[Candidates]
+    matched: Matched | None  # by content
+    stage: RankStage | None = None
+
+
+@dataclass(frozen=True)
+class Stages:
+    """From neighbours to ranked candidates: for everyone today, or for a sample in the past.
+
+    Each step is computed when it is first needed.
+    """
+
+    matrix: Matrix
+    users: Blocks[UserBlock]
+    neighbours: dict[Axis, NeighbourTable]
+    profiles: ItemProfiles | None
+    offered: Array
+    settings: Settings
+    progress: Progress
+    cache: Cache
+
+    @cached_property
+    def weights(self) -> dict[Axis, NeighbourTable]:
+        weighed = {}
+        for axis in (axis for axis in self.settings.axes if axis in self.neighbours):
+            with self.progress.stage(f"{axis} weights"):
+                weighed[axis] = weigh(
+                    axis, self.neighbours[axis], self.matrix, self.settings, self.cache
+                )
+        return weighed
+
+    @cached_property
+    def visits(self) -> Blocks[Visits] | None:
+        return user_visits(self.matrix, self.cache) if self.matrix.has_times else None
+
+    @cached_property
+    def follows(self) -> Blocks[Links] | None:
+        with self.progress.stage("what follows"):
+            return self.visits and what_follows(
+                self.visits, len(self.offered), self.settings, self.cache
+            )
+
+    @cached_property
+    def trends(self) -> ItemFeatures:
+        return item_features(self.matrix, self.visits)
+
+    @cached_property
+    def scorer(self) -> Scorer | None:
+        """The method's own: it gives affinities and predicted ratings."""
+        if self.settings.method == "content":
+            return None
+        axis: Axis = "item" if self.settings.method == "item" else "user"
+        return self._scorer(axis, self.offered * self._boost, self.settings.candidate_depth)
+
+    def by_affinity(self) -> Ranked:
+        scores = None
+        if scorer := self.scorer:
+            with self.progress.stage("scores"):
+                scores = scorer.best().map(Candidates.of)
+        if self.profiles is None:
+            assert scores is not None
+            return Ranked(scores, None)
+        matched = self._content_scores(scores, self.settings.list_depth)
+        return Ranked(matched.candidates, matched)
+
+    def rank(self, learned: Learned) -> Ranked:
+        stage, matched = self.candidates(learned.signals, learned.split == "time", learned)
+        with self.progress.stage("rank"):
+            lists = stage.lists()
+            if self.matrix.has_ratings and Signal.ITEM in learned.signals:
+                by_item = self._scorer("item", self.offered * 1.0, 0)
+                lists = with_predictions(self.users, lists, by_item.of_pairs)
+        return Ranked(lists, matched, stage)
+
+    def candidates(
+        self, signals: tuple[Signal, ...], counts_days: bool, learned: Learned | None = None
+    ) -> tuple[RankStage, Matched | None]:
+        matrix, settings, cache = self.matrix, self.settings, self.cache
+        quota = max(QUOTA, settings.recommend.n, settings.list_depth // 2) if learned else QUOTA
+        by_user = matched = None
+        if Signal.USER in signals:
+            scorer = self._scorer("user", self.offered * 1.0, _SIGNAL_DEPTH * quota)
+            with self.progress.stage("scores"):
+                by_user = scorer.best().map(Candidates.of)
+        if Signal.CONTENT in signals:
+            matched = self._content_scores(None, _SIGNAL_DEPTH * quota)
+        by_item = self.weights["item"].blocks if Signal.ITEM in signals else None
+        links = item_links(by_item, self.follows, len(self.offered), settings, cache)
+        evidence = evidence_of(
+            self.users, matrix.scale, self.visits, by_user, matched and matched.candidates
+        )
+        items = self.trends if counts_days else item_features(matrix, None)
+        now = matrix.source.timeline.now if counts_days else None
+        weights = learned.weights if learned else None
+        ranker = Ranker(signals, items, self.offered, now, np.log(self._boost), quota, weights)
+        return RankStage(ranker, evidence, links, settings, cache), matched
+
+    @property
+    def _boost(self) -> Array:
+        exponent = float(self.settings.recommend.popularity_exponent)
+        return self.matrix.items.counts.clip(min=1) ** exponent
+
+    def _scorer(self, axis: Axis, boost: Array, depth: int) -> Scorer:
+        scoring = self.cache.broadcast(scoring_for(self.matrix, boost, depth, self.settings))
+        kind = UserScorer if axis == "user" else ItemScorer
+        return kind(self.weights[axis], self.users, self.matrix, scoring, self.settings, self.cache)
+
+    def _content_scores(self, affinities: Blocks[Candidates] | None, depth: int) -> Matched:
+        assert self.profiles is not None
+        blend = content_scores.blend_for(self.matrix, self.offered, depth, self.settings)
+        with self.progress.stage("content"):
+            given = self.profiles, self.matrix, blend, self.settings, self.cache
+            return content_scores.match_users(self.users, affinities, *given)
+
+
+def _backtest(today: Stages, sources: Sources) -> tuple[Learned | None, Array | None]:
+    """The ranker's weights, and what is in demand, as far as the log can teach them."""
+    matrix, settings, cache = today.matrix, today.settings, Cache(today.matrix.engine)
+    catalogued = catalogued_items(matrix, sources) & (settings.method == "hybrid")
+    learned = demand = None
+    for place, backtest in enumerate(learning.backtests(matrix, catalogued, settings, cache)):
+        teaches = place == 0 and len(backtest.outcome.draws) >= learning.LEAST_USERS
+        past = _past(backtest, today, cache, settings.scoring_axes if teaches else [])
+        if teaches:
+            signals = learning.signals_for(matrix, backtest.split, settings)
+            stage, _ = past.candidates(signals, backtest.split == "time")
+            learned = learning.learn(backtest, stage.ranker, stage.examples(backtest.hits))
+        if backtest.split == "time" and "half_life_days" not in settings.popular.model_fields_set:
+            demand = learning.demand(backtest, past.trends, today.trends)
+    cache.release()
+    return learned, demand
+
+
+def _past(backtest: Backtest, today: Stages, cache: Cache, axes: list[Axis]) -> Stages:
+    past, users, settings = backtest.past, backtest.users, today.settings
+    neighbours = {axis: find_neighbours(axis, past, users, settings, cache) for axis in axes}
+    quiet = Progress(quiet=True)
+    return Stages(past, users, neighbours, today.profiles, backtest.offered, settings, quiet, cache)
+
+
+def _profiles(
+    sources: Sources, matrix: Matrix, settings: Settings, progress: Progress, cache: Cache
+) -> ItemProfiles:
+    assert sources.items is not None
+    with progress.stage("item profiles"):
+        profiles = item_profiles(sources.items, matrix.items.ids, settings, cache)
+    described = ", ".join(f"{field.name!r} ({field.kind})" for field in profiles.fields)
+    progress.say(f"      Items are compared by {described}.")
+    return profiles
+
+
+def _lists(
+    today: Stages, ranked: Ranked, popularity: Array, sources: Sources, facts: dict[str, Any]
+) -> dict[str, Table]:
+    """Rules and fill. If profiles are used, `facts` gains a note of them."""
+    matrix, settings, progress, cache = today.matrix, today.settings, today.progress, today.cache
+    groups = category_groups(matrix, sources, settings)
+    if sources.users and sources.users.columns[1:] and not groups.declared_columns:
+        progress.say(
+            f"      No preferences are taken from {sources.users.name}: that needs a column named "
+            "as a category column of --items, with its categories."
+        )
+    top_n = cache.broadcast(
+        top_n_for(popularity, today.offered, groups, matrix.scale.low, settings)
+    )
+    lists = listings(matrix, ranked.candidates, groups, sources.users)
+    profiles, matched = today.profiles, ranked.matched
+    fills_by_content = sources.items and not profiles and settings.recommend.fill
+    if fills_by_content and (short := content_scores.short_lists(lists, top_n, cache)):
         try:
-            profiles = item_profiles(sources.items, matrix.items.ids, settings, cache)
-        except InputError as error:
+            profiles = _profiles(sources, matrix, settings, progress, cache)
+        except InputError as error:  # or a run would fail only on nights when a list is short
             progress.say(f"Short lists are filled from popularity alone. {error}")
         else:
-            blend = content.blend_for_fill(top_n.value, offered, settings.list_depth)
-            matched = content.match_users(short, None, profiles, matrix, blend, settings, cache)
-            lists = content.followed_by(lists, matched.candidates, top_n.value.least_score)
-    tables["recommendations"] = recommendation_table(
-        lists, matrix, top_n, groups.names, profiles and profiles.attributes
+            blend = content_scores.blend_for_fill(top_n.value, today.offered, settings.list_depth)
+            with progress.stage("content"):
+                matched = content_scores.match_users(
+                    short, None, profiles, matrix, blend, settings, cache
+                )
+            lists = content_scores.followed_by(lists, matched.candidates, top_n.value.least_score)
+    if profiles and matched:
+        facts["content"] = content_scores.facts_of(profiles, matched)
+    blocked, attributes = (
+        listed_among(matrix, sources.blocked_items),
+        profiles and profiles.attributes,
     )
-    tables |= {
-        "items": tabled.item_table(matrix, sources),
-        "users": tabled.user_table(matrix),
+    return {
+        "recommendations": recommendation_table(
+            lists, matrix, top_n, groups.names, attributes, blocked
+        ),
         "popular": popular_table(top_n, matrix.items.ids, matrix.engine),
     }
-    if settings.output.history:
-        tables["history"] = tabled.history_table(matrix)
-    if settings.output.neighbours and "user" in near:
-        tables["user_neighbours"] = tabled.user_neighbour_table(near["user"].blocks, matrix, cache)
-    if settings.output.neighbours and "item" in near:
-        tables["item_neighbours"] = tabled.item_neighbour_table(near["item"].blocks, matrix)
-    if sources.pairs is not None:
-        tables["predictions"] = predict_pairs(
-            sources.pairs, matrix, scorer and scorer.of_pairs, None, cache
-        )
-    return Result(tables, facts, matrix.items.ids.value.filter(offered), cache.release)
+
+
+def _descriptions(today: Stages, ranked: Ranked, sources: Sources) -> dict[str, Table]:
+    """The tables that say what the lists were made from."""
+    matrix, output, cache = today.matrix, today.settings.output, today.cache
+    found = {"items": tables.item_table(matrix, sources), "users": tables.user_table(matrix)}
+    if output.history:
+        found["history"] = tables.history_table(matrix)
+    neighbours = {axis: table.blocks for axis, table in today.weights.items()}
+    if today.profiles and ranked.matched:
+        found["item_profiles"] = content_scores.item_profile_table(today.profiles, matrix)
+        found["user_profiles"] = ranked.matched.user_profiles
+        if today.settings.method == "content":
+            neighbours["item"] = content_scores.content_neighbours(
+                today.profiles, today.settings.neighbours.k, cache
+            )
+    if output.neighbours and "user" in neighbours:
+        found["user_neighbours"] = tables.user_neighbour_table(neighbours["user"], matrix, cache)
+    if output.neighbours and "item" in neighbours:
+        found["item_neighbours"] = tables.item_neighbour_table(neighbours["item"], matrix)
+    return found

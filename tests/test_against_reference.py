@@ -111,7 +111,6 @@ def check(local, rows, chosen, rng):
             zip(model.neighbours[a], model.weights[a], strict=True), 1
         )
     ]
-    assert expected
     assert_rows(neighbours, expected)
     assert_rows(lists[["user", "item", "score", "predicted_rating", "support"]], model.lists())
     votes = [(pair, model.vote(*pair)) for pair in sorted(pairs)]

@@ -68,10 +68,23 @@ class Candidates(Packed):
         parts = [part for part in parts if len(part.user)] or [Candidates.of(Scores.empty())]
         if len(parts) == 1:
             return parts[0]
+        joined = Candidates.joined(parts)
+        return joined.take(np.argsort(joined.user, kind="stable"))
+
+    @staticmethod
+    def joined(parts: Sequence[Candidates]) -> Candidates:
+        """One after another."""
         width = max(part.kinds.shape[1] for part in parts)
         columns = zip(*(part._arrays(width) for part in parts), strict=True)
-        joined = Candidates(*map(np.concatenate, columns))
-        return joined.take(np.argsort(joined.user, kind="stable"))
+        return Candidates(*map(np.concatenate, columns))
+
+    @staticmethod
+    def blank(size: int, width: int) -> Candidates:
+        """Entries without a score, a predicted rating or reasons."""
+        index, shape = np.zeros(size, INDEX), (size, width)
+        figures = np.zeros(size), np.full(size, np.nan), index, np.zeros(size, np.uint8)
+        reasons = (np.zeros(shape, kind) for kind in (np.uint8, INDEX, float))
+        return Candidates(index, index, *figures, *reasons)
 
     def take(self, entries: Array | slice) -> Candidates:
         return Candidates(*(getattr(self, field.name)[entries] for field in fields(self)))
@@ -86,4 +99,6 @@ class Candidates(Packed):
     def _arrays(self, width: int) -> list[Array]:
         arrays = (getattr(self, field.name) for field in fields(self))
         spare = ((0, 0), (0, width - self.kinds.shape[1]))
-        return [np.pad(array, spare) if array.ndim == 2 else array for array in arrays]
+        return [
+            np.pad(array, spare) if array.ndim == 2 and spare[1][1] else array for array in arrays
+        ]

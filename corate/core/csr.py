@@ -5,7 +5,8 @@ Users and items are numbered in the order of their ids as text, so the lower num
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from functools import reduce
+from typing import Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -160,6 +161,23 @@ class CSR(Pattern):
             held.append(block)
         if held:
             yield CSR.stacked(held)
+
+
+Block = TypeVar("Block", bound=Pattern)
+
+
+def abreast(pieces: list[tuple[int, Block]]) -> Block:
+    """Join pieces that hold the same rows and, in the order of their keys, later columns."""
+    parts = [block for _, block in sorted(pieces, key=lambda piece: piece[0])]
+    indptr = indptr_of(reduce(np.add, (part.lengths for part in parts)))
+    order, free, taken = np.empty(indptr[-1], INDEX), indptr[:-1].astype(np.int64), 0
+    for part in parts:
+        entries = np.arange(part.size)
+        order[part.per_entry(free - part.indptr[:-1]) + entries] = entries + taken
+        free, taken = free + part.lengths, taken + part.size
+    kind = type(parts[0])
+    joined = kind(parts[0].ids, indptr, *kind._joined_entries(parts))
+    return joined.with_entries(joined.ids, indptr, order)
 
 
 @dataclass(frozen=True)

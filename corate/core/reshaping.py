@@ -6,6 +6,13 @@ from corate.core.compiled import kernel, unsigned
 from corate.core.csr import CSR
 from corate.core.packing import INDEX, Array
 
+EXACT_UNIT = 2.0**-22
+
+
+def exact(terms: Array) -> Array:
+    """Rounded so that up to a billion add up without error, and so to the same sum in any order."""
+    return np.rint(terms / EXACT_UNIT) * EXACT_UNIT
+
 
 @kernel
 def invert(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from corate.core.csr import pair_keys
 from corate.core.packing import INDEX, Array, Packed
 
 REASONS = 3  # own items named for each pair
@@ -27,14 +28,26 @@ class Scores(Packed):
 
     @staticmethod
     def empty() -> "Scores":
-        index, number = np.empty(0, INDEX), np.empty(0)
-        because, terms = np.empty((0, 0), INDEX), np.empty((0, 0))
-        return Scores(index, index, number, number, index, index, because, terms)
+        return Scores.plain(np.empty(0, INDEX), np.empty(0, INDEX), np.empty(0))
+
+    @staticmethod
+    def plain(users: Array, items: Array, scores: Array) -> "Scores":
+        """Without predicted ratings, support or reasons."""
+        size = len(users)
+        zeros, reasons = np.zeros(size, INDEX), (np.empty((size, 0), INDEX), np.empty((size, 0)))
+        return Scores(users, items, scores, np.full(size, np.nan), zeros, zeros, *reasons)
 
     @staticmethod
     def joined(parts: Sequence["Scores"]) -> "Scores":
         names = [field.name for field in fields(Scores)]
         return Scores(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+    def find(self, users: Array, items: Array) -> tuple[Array, Array]:
+        """Which of the pairs are here, and where those are. Entries have to be in order of item."""
+        keys, own = pair_keys(users, items), pair_keys(self.user, self.item)
+        places = np.searchsorted(own, keys)
+        found = np.append(own, -2)[places] == keys
+        return found, places[found]
 
     def supported(self) -> "Scores":
         return self if self.support.all() else self.take(self.support > 0)

@@ -70,6 +70,43 @@ def add_pair_terms(typing: Any, sums: Any, slot: Any, x: Any, y: Any, lanes: Any
     return types.void(sums, slot, x, y, lanes), generate
 
 
+def _octet(context: Any, builder: Any, signature: Any, arguments: Any, place: int) -> Any:
+    """The address of a group of eight float32, given an array and, next to it, the group's number."""
+    data = context.make_array(signature.args[place])(context, builder, arguments[place]).data
+    group = context.cast(builder, arguments[place + 1], signature.args[place + 1], types.intp)
+    return builder.gep(
+        builder.bitcast(data, ir.VectorType(ir.FloatType(), 8).as_pointer()), [group]
+    )
+
+
+@intrinsic
+def add_scaled(typing: Any, sums: Any, slot: Any, factor: Any, terms: Any, row: Any) -> Any:
+    """Add `factor` times a group of eight float32 `terms` to such a group of `sums`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        target, source = (_octet(context, builder, signature, arguments, at) for at in (0, 3))
+        vector = builder.load(source, align=4)
+        scaled = builder.fmul(vector, _spread(builder, arguments[2], vector.type))
+        builder.store(builder.fadd(builder.load(target, align=4), scaled), target, align=4)
+        return context.get_dummy_value()
+
+    return types.void(sums, slot, factor, terms, row), generate
+
+
+@intrinsic
+def any_at_least(typing: Any, sums: Any, slot: Any, floors: Any, row: Any) -> Any:
+    """Whether any of a group of eight float32 `sums` reaches its own of eight `floors`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        groups = (_octet(context, builder, signature, arguments, at) for at in (0, 2))
+        reached = builder.fcmp_ordered(">=", *(builder.load(each, align=4) for each in groups))
+        return builder.icmp_unsigned(
+            "!=", builder.bitcast(reached, ir.IntType(8)), ir.IntType(8)(0)
+        )
+
+    return types.boolean(sums, slot, floors, row), generate
+
+
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)

@@ -99,6 +99,7 @@ class Matrix:
     baseline: Baseline
     repeats: int
     cancelled: int  # refunds and removals, and the rows that they undo
+    offers_own_items: bool  # whether a user may be offered something from their own history
 
     @property
     def engine(self) -> Engine:
@@ -116,3 +117,7 @@ class Matrix:
     @property
     def has_ratings(self) -> bool:
         return self.source.feedback == "ratings"
+
+    @property
+    def has_times(self) -> bool:
+        return len(self.source.timeline.counts) > 0

@@ -64,13 +64,17 @@ class PredictionSettings(Section):
 
 class RecommendSettings(Section):
     n: int = Field(10, ge=1, le=10_000, description="List length.")
-    rank_by: Literal["affinity", "rating"] = Field("affinity", description="What orders a list.")
+    rank_by: Literal["learned", "affinity", "rating"] = Field(
+        "learned",
+        description="What orders a list: the ranker that a backtest fits, the neighbours' "
+        "affinity, or the predicted rating.",
+    )
     fill: bool = Field(True, description="Complete short lists from content and popularity.")
     popularity_exponent: float = Field(
         0,
         ge=-2,
         le=2,
-        description="Affinity is multiplied by the item's number of raters to this power; "
+        description="A score is multiplied by the item's number of raters to this power; "
         "below 0 favours the long tail.",
     )
 

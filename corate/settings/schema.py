@@ -1,8 +1,8 @@
 """All settings, as one typed tree."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from corate.settings.catalogue import ContentSettings, PopularSettings, RuleSettings
 from corate.settings.evaluation import EvaluateSettings, TuneSettings
@@ -18,10 +18,14 @@ from corate.settings.model import (
 from corate.settings.operations import CheckSettings, NightlySettings
 from corate.settings.section import Section
 
+Axis = Literal["user", "item"]
+
 
 class Settings(Section):
-    method: Literal["user", "item", "content", "hybrid"] = Field(
-        "user", description="What lists are made from."
+    method: Literal["both", "user", "item", "content", "hybrid"] = Field(
+        "both",
+        description="What lists are made from: user and item neighbours, either, content, or "
+        "`both` with content. Unless lists are ranked by `learned`, `both` means `user`.",
     )
     input: InputSettings = InputSettings()
     events: EventSettings = EventSettings()
@@ -39,15 +43,37 @@ class Settings(Section):
     evaluate: EvaluateSettings = EvaluateSettings()
     tune: TuneSettings = TuneSettings()
 
-    @property
-    def axes(self) -> list[Literal["user", "item"]]:
-        """Those on which the run finds neighbours."""
-        axes: list[Literal["user", "item"]] = ["user"] if self.method in ("user", "hybrid") else []
-        similar_items = self.output.item_neighbours and self.method != "content"
-        return [*axes, "item"] if self.method == "item" or similar_items else axes
+    @model_validator(mode="after")
+    def _one_axis_without_a_ranker(self) -> Self:
+        if self.method == "both" and not self.learns:
+            vars(self)["method"] = "user"  # not as if it were set, so a later override undoes it
+        return self
 
-    def k_of(self, axis: Literal["user", "item"]) -> int:
-        return self.neighbours.k
+    @property
+    def learns(self) -> bool:
+        """Whether lists are to be ordered by the ranker."""
+        return self.recommend.rank_by == "learned" and self.method != "content"
+
+    @property
+    def scoring_axes(self) -> list[Axis]:
+        """Those whose neighbours make the lists."""
+        both = self.method in ("both", "hybrid")
+        used: dict[Axis, bool] = {
+            "user": both or self.method == "user",
+            "item": (both and self.learns) or self.method == "item",
+        }
+        return [axis for axis in used if used[axis]]
+
+    @property
+    def axes(self) -> list[Axis]:
+        """Those on which the run finds neighbours."""
+        similar_items = self.output.item_neighbours and self.method != "content"
+        return list(dict.fromkeys([*self.scoring_axes, *(["item"] if similar_items else [])]))  # type: ignore[list-item]
+
+    def k_of(self, axis: Axis) -> int:
+        """Beside user neighbours, two thirds as many item neighbours do as well."""
+        beside = axis == "item" and len(self.scoring_axes) == 2
+        return -(-2 * self.neighbours.k // 3) if beside else self.neighbours.k
 
     @property
     def needs_spark(self) -> bool:

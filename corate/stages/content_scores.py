@@ -130,6 +130,14 @@ def followed_by(
     return listings.zip(fill, extend)
 
 
+def facts_of(items: ItemProfiles, matched: Matched) -> dict[str, object]:
+    return {
+        "fields": {field.name: field.kind for field in items.fields},
+        "features": len(items.names.value),
+        "user_features_dropped": matched.dropped,
+    }
+
+
 def content_neighbours(items: ItemProfiles, k: int, cache: Cache) -> Blocks[Neighbours]:
     vocabulary, size = items.vocabulary, len(items.lengths)
 

@@ -60,7 +60,9 @@ def recommendation_table(
     top_n: Broadcast[TopN],
     group_names: pa.Array,
     attributes: Broadcast[pa.Array] | None,
+    blocked: Array,
 ) -> Table:
+    """The `blocked` items are not named as reasons."""
     item_ids, has_ratings, baseline = matrix.items.ids, matrix.has_ratings, matrix.baseline
 
     def decode(listing: Listing) -> Iterator[pa.Table]:
@@ -85,7 +87,7 @@ def recommendation_table(
                 predicted,
                 rows.support.view(np.int32),
                 pa.DictionaryArray.from_arrays(rows.source.view(np.int8), SOURCES, safe=False),
-                names.reasons(rows),
+                names.reasons(rows, blocked),
             ]
             yield pa.table(columns, RECOMMENDATIONS.names)
 
@@ -102,8 +104,11 @@ class ReasonNames:
         self._firsts[Kind.POPULAR] = 1 + len(items)
         self._firsts[Kind.ATTRIBUTE] = 1 + len(items) + len(groups)
 
-    def reasons(self, rows: Candidates) -> pa.Array:
+    def reasons(self, rows: Candidates, blocked: Array) -> pa.Array:
         used = rows.kinds != UNUSED
+        if blocked.any():
+            own = np.isin(rows.kinds, ITEM_KINDS)
+            used[own] = ~blocked[rows.values[own]]
         kinds = rows.kinds[used]
         values = self._names.take(self._firsts[kinds] + rows.values[used])
         columns = [pa.array(KINDS).take(kinds), values, pa.array(rows.weights[used])]

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
 from corate.core.baseline import Baseline
 from corate.core.centring import Comparison, residuals
-from corate.core.csr import CSR, Histogram, distinct, indptr_of, join_codes, places_in
+from corate.core.csr import CSR, Histogram, abreast, distinct, places_in
 from corate.core.measures import MEASURES
 from corate.core.neighbours import Neighbours
-from corate.core.packing import INDEX, Array
+from corate.core.packing import Array
 from corate.core.reshaping import transposed
 from corate.core.topk import Search, top_k
 from corate.data.matrix import Matrix, UserBlock, Users
@@ -31,23 +30,34 @@ _USERS_INDEXED = 1 << 21  # beyond this many, a task numbers anew those that its
 class NeighbourTable:
     blocks: Blocks[Neighbours]
     rows: Rows[CSR]  # the ratings, with a row for each user or item
+    k: int
 
 
-def user_neighbours(
+def find_neighbours(
+    axis: Axis, matrix: Matrix, users: Blocks[UserBlock], settings: Settings, cache: Cache
+) -> NeighbourTable:
+    """Of all items, or of the `users`, who are some or all of the matrix's."""
+    if axis == "user":
+        return _user_neighbours(matrix, users, settings, cache)
+    return _item_neighbours(matrix, settings, cache)
+
+
+def _user_neighbours(
     matrix: Matrix, users: Blocks[UserBlock], settings: Settings, cache: Cache
 ) -> NeighbourTable:
-    """Of the `users`, who are some or all of the matrix's."""
-    rows, compared = _user_rows(matrix, cache), _compared(matrix, settings)
-    counts = matrix.items.counts
+    rows = cache.compute(matrix.blocks.map(lambda block: block.ratings))
+    compared, counts = _compared(matrix, settings), matrix.items.counts
     search = _search(settings, "user", counts, Histogram.of(counts), matrix.users.total)
 
     def nearest(block: UserBlock, candidates: Iterator[CSR]) -> Neighbours:
         return top_k(compared(block.ratings), map(compared, candidates), search)
 
-    return NeighbourTable(cache.compute(users.cross(rows, nearest)), Rows(rows, matrix.size))
+    return NeighbourTable(
+        cache.compute(users.cross(rows, nearest)), Rows(rows, matrix.size), search.k
+    )
 
 
-def item_neighbours(matrix: Matrix, settings: Settings, cache: Cache) -> NeighbourTable:
+def _item_neighbours(matrix: Matrix, settings: Settings, cache: Cache) -> NeighbourTable:
     by_user, compared = matrix.blocks.map(lambda block: block.ratings), _compared(matrix, settings)
     rows = searched = cache.compute(_transposed(by_user, matrix, settings))
     if compared.how.is_by_user:
@@ -60,11 +70,9 @@ def item_neighbours(matrix: Matrix, settings: Settings, cache: Cache) -> Neighbo
             queries, candidates = compared(queries), map(compared, candidates)
         return _among_own_users(queries, candidates, users, search)
 
-    return NeighbourTable(cache.compute(searched.cross(searched, nearest)), Rows(rows, matrix.size))
-
-
-def _user_rows(matrix: Matrix, cache: Cache) -> Blocks[CSR]:
-    return cache.compute(matrix.blocks.map(lambda block: block.ratings))
+    return NeighbourTable(
+        cache.compute(searched.cross(searched, nearest)), Rows(rows, matrix.size), search.k
+    )
 
 
 def _search(settings: Settings, axis: Axis, counts: Array, sizes: Histogram, total: int) -> Search:
@@ -139,18 +147,4 @@ def _transposed(rows: Blocks[CSR], matrix: Matrix, settings: Settings) -> Blocks
         for index in range(len(cuts) - 1):
             yield index, (int(block.ids[0]), columns.between(cuts[index], cuts[index + 1]))
 
-    return rows.engine.cogroup(len(cuts) - 1, _abreast, rows.flat_map(split))
-
-
-def _abreast(_: int, pieces: list[tuple[int, CSR]]) -> CSR:
-    """Join pieces that hold the same rows and, in the order of their keys, later columns."""
-    parts = [rows for _, rows in sorted(pieces, key=lambda piece: piece[0])]
-    codes, levels = join_codes([(part.codes, part.levels) for part in parts])
-    indptr = indptr_of(reduce(np.add, (part.lengths for part in parts)))
-    order, free, taken = np.empty(len(codes), INDEX), indptr[:-1].astype(np.int64), 0
-    for part in parts:
-        entries = np.arange(part.size)
-        order[part.per_entry(free - part.indptr[:-1]) + entries] = entries + taken
-        free, taken = free + part.lengths, taken + part.size
-    indices = np.concatenate([part.indices for part in parts])
-    return CSR(parts[0].ids, indptr, indices[order], codes[order], levels)
+    return rows.engine.cogroup(len(cuts) - 1, lambda _, own: abreast(own), rows.flat_map(split))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from corate.core.csr import CSR, Histogram, Pattern, encode, indptr_in, split_keys
+from corate.core.csr import CSR, Histogram, Pattern, encode, indptr_in, pair_keys, split_keys
 from corate.core.events import BARRED, LEARN, SEEN, net_of_refunds
 from corate.core.packing import INDEX, Array
 from corate.core.repeats import decay, merge_repeats
@@ -14,7 +14,6 @@ from corate.core.scale import EventScale, Extremes, RatingScale, Scale
 from corate.data.matrix import EventBlock, Items, Matrix, Partitioned, UserBlock, Users
 from corate.data.scale import rating_scale
 from corate.engine import Cache
-from corate.errors import InputError
 from corate.settings import Settings
 from corate.stages.baseline import fit_baseline
 
@@ -34,6 +33,7 @@ class _Totals:
     log_sum: float
     repeats: int
     cancelled: int
+    unbarred: int  # pairs that are learned from, and may be offered to their own user
 
     def __add__(self, other: _Totals) -> _Totals:
         return _Totals(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
@@ -66,6 +66,9 @@ class _Packer:
         ratings = CSR(ids, indptr_in(ids - first, users), items, *encode(values))
         cancelled = int(block.events.flagged(LEARN).sum()) - len(rows)
         totals = self._totals(ratings, times, len(rows) - len(keys), cancelled)
+        if barred:
+            own = (pair_keys(each.per_entry(ids), each.indices) for each in (ratings, barred))
+            totals = replace(totals, unbarred=int(np.isin(*own, True, True).sum()))
         return [UserBlock(block.user_ids, ratings, barred)], totals
 
     def _totals(self, ratings: CSR, times: Array, repeats: int, cancelled: int) -> _Totals:
@@ -86,10 +89,12 @@ class _Packer:
             0.0 if scale else float(np.log(values).sum()),
             repeats,
             cancelled,
+            0,
         )
 
 
-def pivot(source: Partitioned, settings: Settings, cache: Cache) -> Matrix:
+def pivot(source: Partitioned, settings: Settings, cache: Cache) -> Matrix | None:
+    """None if refunds leave nothing to learn from."""
     ratings = None
     if source.feedback == "ratings":
         ratings = rating_scale(source.values, settings.input, source.rating_column)
@@ -99,7 +104,7 @@ def pivot(source: Partitioned, settings: Settings, cache: Cache) -> Matrix:
     blocks, totals = cache.compute_and_reduce(packed, _Totals.__add__)
     counts = totals.item_counts
     if not counts.any():
-        raise InputError("there is nothing to learn from: refunds and removals undo every row.")
+        return None
 
     scale = ratings or _event_scale(source, totals, settings)
     items = Items(source.item_ids, counts, totals.item_sums / counts.clip(min=1), totals.popularity)
@@ -108,7 +113,8 @@ def pivot(source: Partitioned, settings: Settings, cache: Cache) -> Matrix:
     span = (scale.low, scale.high) if ratings else (0.0, 0.0)
     rows = blocks.map(lambda block: block.ratings)
     baseline = fit_baseline(rows, counts, totals.item_sums, span, settings.prediction)
-    return Matrix(source, blocks, users, items, scale, baseline, totals.repeats, totals.cancelled)
+    counted = totals.repeats, totals.cancelled, totals.unbarred > 0
+    return Matrix(source, blocks, users, items, scale, baseline, *counted)
 
 
 def _event_scale(source: Partitioned, totals: _Totals, settings: Settings) -> Scale:

@@ -9,6 +9,7 @@ from corate.data.interactions import Sources
 from corate.data.matrix import Matrix
 from corate.errors import InputError
 from corate.settings import Settings
+from corate.stages.fields import check_names
 
 _FAR_CHEAPER = 10
 _WORTH_SAVING = 1e10  # co-ratings: some seconds of one core
@@ -27,6 +28,12 @@ def check_settings(sources: Sources, settings: Settings) -> None:
         )
     if settings.method in ("content", "hybrid") and sources.items is None:
         raise InputError(f"method={settings.method} needs the items' attributes. Give --items.")
+    if sources.items is not None:
+        check_names(sources.items, settings.content)
+    if settings.ranker.backtest in ("time", "last") and not log.has_time:
+        raise InputError(
+            f"ranker.backtest={settings.ranker.backtest} needs a time column. Name it in input.time."
+        )
     if settings.events.half_life_days and (log.feedback == "ratings" or not log.has_time):
         lack = "the input has no time column" if not log.has_time else "ratings do not decay"
         raise InputError(f"events.half_life_days cannot act, as {lack}. Leave it out.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from corate.core.csr import Pattern, pair_keys
+from corate.core.csr import Pattern
 from corate.core.packing import Array
 from corate.core.scores import Scores
 from corate.data.ids import encode_ids
@@ -29,12 +29,6 @@ class _Pairs:
     predicted: Array
     from_neighbours: Array
     scores: Array
-
-    def found_in(self, answers: Scores) -> tuple[Array, Array]:
-        """Which pairs have an answer, and its place."""
-        keys, answered = pair_keys(self.users, self.items), pair_keys(answers.user, answers.item)
-        found = np.isin(keys, answered)
-        return found, np.searchsorted(answered, keys[found])
 
 
 def predict_pairs(
@@ -64,12 +58,12 @@ def predict_pairs(
         )
 
     def with_predictions(own: _Pairs, answers: Scores) -> _Pairs:
-        (found, places), predicted = own.found_in(answers), own.predicted.copy()
+        (found, places), predicted = answers.find(own.users, own.items), own.predicted.copy()
         predicted[found] = answers.predicted[places]
         return replace(own, predicted=predicted, from_neighbours=found)
 
     def with_scores(own: _Pairs, answers: Scores) -> _Pairs:
-        (found, places), scores = own.found_in(answers), np.zeros(len(own.table))
+        (found, places), scores = answers.find(own.users, own.items), np.zeros(len(own.table))
         scores[found] = answers.score[places]
         return replace(own, scores=scores)
 

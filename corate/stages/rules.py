@@ -1,6 +1,7 @@
 """Which items may be offered at all."""
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from corate.core.packing import Array
@@ -11,22 +12,25 @@ from corate.errors import InputError
 from corate.settings.catalogue import RuleSettings
 
 
-def existing_items(matrix: Matrix, sources: Sources) -> Array:
-    """Those with ratings or in the catalogue. Others are known only from rows not learned from."""
-    existing = matrix.items.counts > 0
-    if sources.items is not None and not existing.all():
-        existing |= np.array(
-            by_number(sources.items, [], matrix.items.ids.value)["item"].is_valid()
-        )
-    return existing
+def catalogued_items(matrix: Matrix, sources: Sources) -> Array:
+    if sources.items is None:
+        return listed_among(matrix, None)
+    return np.array(by_number(sources.items, [], matrix.items.ids.value)["item"].is_valid())
+
+
+def listed_among(matrix: Matrix, ids: pa.Array | None) -> Array:
+    if ids is None:
+        return np.zeros(len(matrix.items), bool)
+    return np.array(pc.is_in(matrix.items.ids.value, ids))
 
 
 def offered_items(matrix: Matrix, sources: Sources, rules: RuleSettings) -> Array:
-    ids, offered = matrix.items.ids.value, existing_items(matrix, sources)
+    offered = matrix.items.counts > 0  # others may be known only from rows outside the window
+    if not offered.all():
+        offered |= catalogued_items(matrix, sources)
     if sources.allowed_items is not None:
-        offered &= np.array(pc.is_in(ids, sources.allowed_items))
-    if sources.blocked_items is not None:
-        offered &= ~np.array(pc.is_in(ids, sources.blocked_items))
+        offered &= listed_among(matrix, sources.allowed_items)
+    offered &= ~listed_among(matrix, sources.blocked_items)
     if not offered.any():
         names = ("allowed_items", "blocked_items", "condition")
         used = " and ".join(f"rules.{name}" for name in names if getattr(rules, name))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 from corate.core import item_knn, user_knn
@@ -45,14 +46,20 @@ class _UserQuery:
 
 
 @dataclass(frozen=True)
-class UserScorer:
-    """All results are cut as `users` and the table are."""
+class _Scorer:
+    """All results are cut as `users` is."""
 
     table: NeighbourTable
     users: Blocks[UserBlock]
+    matrix: Matrix
     scoring: Broadcast[Scoring]
     settings: Settings
     cache: Cache
+
+
+@dataclass(frozen=True)
+class UserScorer(_Scorer):
+    """Each block of users gathers its neighbours' rows."""
 
     def best(self) -> Blocks[Scores]:
         return self._scores(self.users.map(lambda block: block.seen), answering=False)
@@ -78,39 +85,33 @@ class _Asked:
     pairs: Pattern
 
 
-class ItemScorer:
+@dataclass(frozen=True)
+class ItemScorer(_Scorer):
     """Each block of users meets the whole table of item neighbours."""
 
-    def __init__(
-        self,
-        table: NeighbourTable,
-        matrix: Matrix,
-        scoring: Broadcast[Scoring],
-        settings: Settings,
-        cache: Cache,
-    ) -> None:
-        self.table = _in_full_blocks(table.blocks, len(matrix.items), settings, cache)
-        self._matrix, self._scoring, self._cache = matrix, scoring, cache
+    @cached_property
+    def _blocks(self) -> Blocks[Neighbours]:
+        return _in_full_blocks(self.table.blocks, len(self.matrix.items), self.settings, self.cache)
 
     def best(self) -> Blocks[Scores]:
-        scoring, raters, cache = self._scoring, self._matrix.items.counts, self._cache
+        scoring, raters, cache = self.scoring, self.matrix.items.counts, self.cache
         by_rating = scoring.value.by_rating
 
         def rank(block: UserBlock, table: Iterator[list[item_knn.Inverse]]) -> Pattern:
             tiles = chain.from_iterable(table)
             return item_knn.rank(scoring.value, block.ratings, block.seen, tiles)
 
-        inverse = self.table.map(lambda block: item_knn.inverted(block, raters, by_rating))
-        return self.of_pairs(self._matrix.blocks.cross(cache.compute(inverse), rank))
+        inverse = self._blocks.map(lambda block: item_knn.inverted(block, raters, by_rating))
+        return self.of_pairs(self.users.cross(cache.compute(inverse), rank))
 
     def of_pairs(self, pairs: Blocks[Pattern]) -> Blocks[Scores]:
-        scoring = self._scoring
+        scoring = self.scoring
 
         def explain(asked: _Asked, table: Iterator[Neighbours]) -> Scores:
             return item_knn.explain(scoring.value, asked.ratings, asked.pairs, table)
 
-        asked = self._matrix.blocks.zip(pairs, lambda block, own: _Asked(block.ratings, own))
-        return self._cache.compute(self._cache.compute(asked).cross(self.table, explain))
+        asked = self.users.zip(pairs, lambda block, own: _Asked(block.ratings, own))
+        return self.cache.compute(self.cache.compute(asked).cross(self._blocks, explain))
 
 
 Scorer = UserScorer | ItemScorer

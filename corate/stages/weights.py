@@ -8,6 +8,8 @@ from corate.core.csr import CSR
 from corate.core.neighbours import Neighbours
 from corate.core.scale import Scale
 from corate.core.weights import learned_weights, mean_differences
+from corate.data.matrix import Matrix
+from corate.data.tables import Axis
 from corate.engine import Cache
 from corate.settings import Settings
 from corate.stages.gather import gather
@@ -33,7 +35,7 @@ class Weigher:
 
     def __call__(self, neighbours: Neighbours, rows: CSR) -> Neighbours:
         chosen = self.settings.neighbours
-        if not neighbours.size or not self.needs_rows:
+        if not neighbours.size:
             return neighbours
         rows = rows.narrowed()
         if chosen.weights == "learned":
@@ -52,8 +54,19 @@ class Weigher:
         return neighbours
 
 
-def weigh(table: NeighbourTable, weigher: Weigher, cache: Cache) -> NeighbourTable:
-    if not weigher.needs_rows:
-        return table
-    weighed = gather(table.blocks, table.rows, weigher, Neighbours.stacked, weigher.settings, cache)
-    return replace(table, blocks=cache.compute(weighed))
+def weigh(
+    axis: Axis, table: NeighbourTable, matrix: Matrix, settings: Settings, cache: Cache
+) -> NeighbourTable:
+    """The table may have been made with a larger k."""
+    weigher, k = (
+        Weigher(matrix.scale, settings, matrix.density * (axis == "user")),
+        settings.k_of(axis),
+    )
+    blocks = table.blocks
+    if k < table.k:
+        blocks = cache.persist(blocks.map(lambda block: block.nearest(k)))
+    if weigher.needs_rows:
+        blocks = cache.compute(
+            gather(blocks, table.rows, weigher, Neighbours.stacked, settings, cache)
+        )
+    return NeighbourTable(blocks, table.rows, k)

@@ -7,6 +7,7 @@ from corate.errors import InputError
 from corate.input import Paths, read_sources
 from tests.driving import settings_of, tables_of
 
+BLEND = {"method": "hybrid", "recommend__rank_by": "affinity"}
 BOOKS = """item,书名,简介
 s1,三体,地球文明与外星文明在宇宙中相遇的科幻故事
 s2,银河帝国,宇宙飞船穿越银河寻找外星文明的科幻经典
@@ -127,7 +128,7 @@ def test_new_items_of_one_category_do_not_crowd_out_the_neighbours(run, new_item
     ratings = " ".join(f"u{u},i{i},5" for u in range(40) for i in range(36) if (u + i) % 3)
     ratings += " fan,i0,5 fan,i1,5"
     items = "item,genre\nodd,Opera\n" + "".join(f"i{i},Rock\n" for i in range(36 + new_items))
-    (lists,) = run(ratings, items, "recommendations", method="hybrid", **changes)
+    (lists,) = run(ratings, items, "recommendations", **BLEND, **changes)
     assert (lists[lists["user"] == "fan"]["source"] == "content").sum() == places
 
 

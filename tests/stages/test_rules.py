@@ -76,7 +76,7 @@ def test_rules_hold_for_every_source_and_lists_stay_full(run):
     )
     assert column(popular) == ["a3", "c1", "b2"]
     assert {user: column(rows) for user, rows in lists.items()} == {
-        "ann": ["a4", "b2", "c1"],
+        "ann": ["a4", "c1", "b2"],
         "blank": ["a2", "c1", "b2"],
         "bob": ["b2", "c1"],
         "cy": ["a2", "c1"],

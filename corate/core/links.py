@@ -1,0 +1,49 @@
+"""What each item says of others, in the form in which a user's items are expanded."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+
+from corate.core.csr import Pattern
+from corate.core.neighbours import Neighbours
+from corate.core.packing import INDEX, Array
+from corate.core.reshaping import invert
+
+_NEAREST = 100
+
+
+class Link(IntEnum):
+    WEIGHT = 0  # to the items that have it as a neighbour, with its weight there
+    SIMILARITY = 1  # to its nearest items
+    FOLLOWS = 2  # to those that come after it
+
+
+@dataclass(frozen=True)
+class Links(Pattern):
+    """All kinds share one table, in which the row of a kind and an item is kind × items + item."""
+
+    values: Array  # float32
+
+    @staticmethod
+    def of_nothing() -> Links:
+        return Links(*vars(Pattern.empty(np.empty(0, INDEX))).values(), np.empty(0, np.float32))
+
+    def of_kind(self, kind: Link, item_count: int) -> Links:
+        return replace(self, ids=self.ids + INDEX(kind * item_count))
+
+
+def similarity_links(block: Neighbours) -> Links:
+    nearest = block.nearest(_NEAREST)
+    return Links(
+        nearest.ids, nearest.indptr, nearest.indices, nearest.similarity.astype(np.float32)
+    )
+
+
+def weight_links(block: Neighbours, item_count: int) -> Links:
+    """The block's part of every item's row."""
+    weights = block.weight.astype(np.float32)
+    inverse = invert(block.indptr, block.indices, block.ids, weights, item_count)
+    return Links(np.arange(item_count, dtype=INDEX), *inverse)

@@ -1,0 +1,196 @@
+"""The learned ranker: candidates from a few signals, ordered by a linear score."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from corate.core import softmax
+from corate.core.candidates import Candidates, Kind
+from corate.core.csr import indptr_of, pair_keys
+from corate.core.features import FORMS, best_rows, features_of, shares_of
+from corate.core.links import Link, Links
+from corate.core.packing import INDEX, Array
+from corate.core.reasons import KIND_OF, Listed, explained
+from corate.core.retrieval import LinkIndex, Retrieved, Sourcing, Workspace, retrieve
+from corate.core.signals import LANES, LINK_OF, Entries, Evidence, Signal
+from corate.core.trends import ItemFeatures
+
+QUOTA = 20  # candidates from each signal
+_SEEDS = 50
+_POPULAR_DEPTH = 2000  # how far down a popular list a user's unseen items are sought
+_BATCH_CANDIDATES = 20_000  # as quota × users: their features stay in the cache
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Candidates to learn from, of the users who have a hit among theirs."""
+
+    found: Retrieved
+    hits: Array  # each user's add up to 1
+    users: Array  # their features
+
+    @staticmethod
+    def joined(parts: Sequence[Examples]) -> Examples:
+        indptr = np.cumsum(np.concatenate([[0], *(np.diff(each.found.indptr) for each in parts)]))
+        rows = ((each.found.items, each.found.signals, each.hits, each.users) for each in parts)
+        items, signals, hits, users = map(np.concatenate, zip(*rows, strict=True))
+        return Examples(Retrieved(indptr, indptr[1:].copy(), items, signals), hits, users)
+
+
+@dataclass(frozen=True)
+class Ranker:
+    signals: tuple[Signal, ...]
+    items: ItemFeatures
+    offered: Array
+    now: float | None  # None drops the features that count days
+    bonus: Array  # added to each item's logit
+    quota: int = QUOTA
+    weights: softmax.Weights | None = None
+
+    @property
+    def feature_names(self) -> list[str]:
+        signals = (signal.name.lower().replace("_", " ") for signal in self.signals)
+        return [*(f"{signal}, {form}" for signal in signals for form in FORMS), *self.items.names]
+
+    @property
+    def feature_kinds(self) -> Array:
+        general = Kind.POPULAR if self.now is None else Kind.TRENDING
+        personal = np.repeat([KIND_OF[signal] for signal in self.signals], len(FORMS))
+        return np.r_[personal, [general] * len(self.items.names)].astype(int)
+
+    @cached_property
+    def sourcing(self) -> Sourcing:
+        quotas = np.zeros(2 * LANES, np.int64)
+        quotas[list(self.signals)] = self.quota
+        heated = [each for each in (Signal.RECENT, Signal.NEXT) if each in self.signals]
+        quotas[Signal.RECENT_AND_HOT] = self.quota if heated else 0
+        popular = self.items.most_popular(self.offered, _POPULAR_DEPTH + self.quota)
+        return Sourcing(
+            quotas, popular, self.quota, self.offered, self.items.heat, int([*heated, 0][0])
+        )
+
+    def link_rows(self, evidence: Evidence) -> Array:
+        """The rows of `Links` that the evidence needs."""
+        items = np.concatenate(
+            [each.indices for each in (evidence.preferences, evidence.seeds) if each]
+        )
+        kinds = {LINK_OF.get(signal, Link.WEIGHT) for signal in self.signals}
+        return np.concatenate([items + INDEX(kind * len(self.offered)) for kind in kinds])
+
+    def choices(self, examples: Examples) -> softmax.Choices:
+        features = features_of(examples.found, np.array(self.signals, int), self.items.values)
+        return softmax.Choices(examples.found.indptr, features, examples.hits, examples.users)
+
+
+class Ranking:
+    """A ranker at work on one thread, with at least the links that its users need."""
+
+    def __init__(self, ranker: Ranker, links: Links) -> None:
+        self._ranker, count = ranker, len(ranker.offered)
+        self._links, self._space = LinkIndex.of(links, count), Workspace.for_items(count)
+        self._marks = np.zeros(count, np.uint16)
+
+    def seeds(self, evidence: Evidence) -> Links:
+        """Each user's best items by item neighbours, offered or not."""
+        quotas, usual = np.zeros(2 * LANES, np.int64), self._ranker.sourcing
+        quotas[Signal.ITEM] = _SEEDS
+        only = usual._replace(
+            quotas=quotas, popular=usual.popular[:0], offered=np.ones_like(usual.offered)
+        )
+        return Links.stacked(
+            [
+                Links(
+                    part.ids,
+                    found.indptr.astype(INDEX),
+                    found.items.copy(),
+                    found.signals[:, Signal.ITEM].copy(),
+                )
+                for part, _, found in self._batches(replace(evidence, asked=None), only)
+            ]
+        )
+
+    def examples(self, evidence: Evidence) -> Examples:
+        """The hits are the evidence's `asked`."""
+        assert evidence.asked is not None
+        wanted, parts = (
+            pair_keys(evidence.asked.per_entry(evidence.ids), evidence.asked.indices),
+            [],
+        )
+        for part, _, found in self._batches(replace(evidence, asked=None)):
+            lengths = np.diff(found.indptr)
+            owners = np.repeat(np.arange(len(lengths)), lengths)
+            hit = np.isin(pair_keys(part.ids[owners], found.items), wanted)
+            counts = np.bincount(owners, hit, len(lengths))
+            rows, indptr = counts[owners] > 0, indptr_of(lengths[counts > 0]).astype(np.int64)
+            kept = Retrieved(indptr, indptr[1:], found.items[rows], found.signals[rows])
+            users = part.user_features(self._ranker.now)[counts > 0]
+            parts.append(Examples(kept, hit[rows] / counts[owners[rows]], users))
+        return Examples.joined(parts)
+
+    def asked_scores(self, evidence: Evidence) -> Array:
+        """A score for each of the evidence's `asked`, on the scale of its user's list."""
+        scores = []
+        for part, _, found in self._batches(evidence):
+            shares = self._scored(part, found)[-1]
+            scores.append(
+                shares[np.arange(len(shares)) >= np.repeat(found.ends, np.diff(found.indptr))]
+            )
+        return np.concatenate(scores)
+
+    def lists(self, evidence: Evidence, depth: int, personal_only: bool = False) -> Candidates:
+        """The best items of each user who has a history."""
+        parts, kinds = [], self._ranker.feature_kinds
+        personal, signals = len(FORMS) * len(self._ranker.signals), list(self._ranker.signals)
+        for part, own, found in self._batches(replace(evidence, asked=None)):
+            features, weights, logits, shares = self._scored(part, found)
+            lengths = np.diff(found.indptr)
+            owners = np.repeat(np.arange(len(lengths)), lengths)
+            logits[(part.preferences.lengths == 0)[owners]] = -np.inf
+            if personal_only:
+                logits[~features[:, :personal].any(axis=1)] = -np.inf
+            rows = best_rows(found.indptr, found.ends, found.items, logits, depth)
+            users, chosen = owners[rows], features[rows]
+            firsts = found.indptr[:-1][lengths > 0]
+            usual = np.zeros((len(lengths), features.shape[1] - personal), np.float32)
+            usual[lengths > 0] = (
+                np.add.reduceat(features[:, personal:], firsts) / lengths[lengths > 0, None]
+            )
+            chosen[:, personal:] -= usual[users]
+            chosen *= weights[users]
+            terms = np.column_stack(
+                [chosen[:, kinds == kind].sum(axis=1, dtype=float) for kind in range(len(Kind) + 1)]
+            )
+            active = np.zeros((len(rows), 2 * LANES), np.float32)
+            active[:, signals] = found.signals[rows][:, signals]
+            listed = Listed(part.ids[users], found.items[rows], shares[rows], active, terms)
+            parts.append(explained(listed, part, own, self._links, self._marks))
+        return Candidates.joined(parts)
+
+    def _scored(self, part: Evidence, found: Retrieved) -> tuple[Array, Array, Array, Array]:
+        """Features, each user's weights, logits and shares."""
+        ranker = self._ranker
+        assert ranker.weights is not None
+        features = features_of(found, np.array(ranker.signals, int), ranker.items.values)
+        weights = ranker.weights.of(part.user_features(ranker.now))
+        return features, weights, *shares_of(found, features, weights, ranker.bonus)
+
+    def _batches(
+        self, evidence: Evidence, sourcing: Sourcing | None = None
+    ) -> Iterator[tuple[Evidence, Entries, Retrieved]]:
+        """At least one, even for no users."""
+        sourcing, step = (
+            sourcing or self._ranker.sourcing,
+            max(_BATCH_CANDIDATES // self._ranker.quota, 1),
+        )
+        for first in range(0, max(len(evidence.ids), 1), step):
+            part = evidence.between(first, first + step)
+            own, seeds, again = part.expanded(self._ranker.now)
+            given = (*part.given(), again)
+            found = retrieve(
+                (own, seeds), given, part.seen, part.asked, self._links, sourcing, self._space
+            )
+            yield part, own, found

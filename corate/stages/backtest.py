@@ -1,0 +1,165 @@
+"""The past that the ranker learns on, and what users did after it.
+
+The past is the log without the held-out rows, pivoted anew. So nothing of those rows reaches the
+scale, the neighbours, the trends or the decay.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from corate.core.csr import Pattern, pair_keys
+from corate.core.events import Events, net_of_refunds
+from corate.core.packing import Array
+from corate.core.reshaping import exact
+from corate.core.scale import RatingScale
+from corate.core.text_ids import hash_ids, mixed
+from corate.core.visits import visits_of
+from corate.data.matrix import EventBlock, Matrix, UserBlock
+from corate.engine import Blocks, Cache
+from corate.settings import Settings
+from corate.stages.partition import Summary
+from corate.stages.pivot import pivot
+
+Split = Literal["time", "last", "random"]
+MOST_USERS = 5000
+_SHARE = 0.1
+_HIT = 0.64  # the least preference of a rating that is a hit: 4 of 5, or 8 of 10
+_SPLIT_USERS = 4 * MOST_USERS  # about as many lose their last visit; the others keep it
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What users did in the held-out rows. Each user's hits share a weight of 1."""
+
+    by_newcomers: Array  # for each item, of the users who have no past
+    by_all: Array
+    draws: Array  # the lowest hashes of the users who have a past and a hit
+
+    def __add__(self, other: Outcome) -> Outcome:
+        draws = np.sort(np.r_[self.draws, other.draws])[:MOST_USERS]
+        return Outcome(self.by_newcomers + other.by_newcomers, self.by_all + other.by_all, draws)
+
+
+@dataclass(frozen=True)
+class Backtest:
+    split: Split
+    cut: float | None
+    days: float | None
+    past: Matrix
+    offered: Array  # the items that existed in the past
+    outcome: Outcome
+    users: Blocks[UserBlock]  # a sample of those who have a past and a hit
+    hits: Blocks[Pattern]
+
+
+def hold_out(
+    matrix: Matrix, split: Split, catalogued: Array, settings: Settings, cache: Cache
+) -> Backtest | None:
+    """None if no past is left. The `catalogued` items exist in it even without rows."""
+    source, cut, days = matrix.source, None, None
+    if split == "time":
+        cut, days = source.timeline.cut(_SHARE, settings.ranker.horizon_days)
+    held_out = _splitter(matrix, split, cut)
+
+    def before(numbered: tuple[int, EventBlock]) -> tuple[list[EventBlock], Summary]:
+        index, block = numbered
+        kept = replace(block, events=block.events.take(~held_out(block)))
+        return [kept], Summary.of(index, kept)
+
+    rows, summary = cache.compute_and_reduce(
+        source.blocks.keyed_by_partition().map(before), Summary.__add__
+    )
+    if not summary.values.counts.sum():
+        return None
+    guests = source.guests
+    if guests and cut is not None:
+        guests = guests.map(lambda events: events.take(events.filled("times") < cut))
+    earlier = replace(
+        source, blocks=rows, guests=guests, values=summary.values, timeline=summary.timeline
+    )
+    # Whether the ratings are counts has been settled on the whole log.
+    told = settings.input.model_copy(update={"rating": source.rating_column})
+    if (past := pivot(earlier, settings.model_copy(update={"input": told}), cache)) is None:
+        return None
+    offered, scale = (past.items.counts > 0) | catalogued, past.scale
+
+    def hits_of(block: EventBlock, users: UserBlock) -> _Judged:
+        later = block.events.take(held_out(block))
+        if isinstance(scale, RatingScale):
+            later = later.take(scale.preference(later.values) >= _HIT - 1e-9)
+        else:
+            later = net_of_refunds(later)
+        later, seen = later.learned(), users.seen
+        owners = users.ratings.ids[later.users]
+        new = ~np.isin(
+            pair_keys(owners, later.items), pair_keys(seen.per_entry(seen.ids), seen.indices)
+        )
+        wanted = new & offered[later.items]
+        return _Judged(users, Pattern.from_pairs(seen.ids, owners[wanted], later.items[wanted]))
+
+    judged = source.blocks.zip(past.blocks, hits_of)
+    judged, outcome = cache.compute_and_reduce(
+        judged.map(lambda own: ([own], own.outcome(len(offered)))), Outcome.__add__
+    )
+    highest = outcome.draws.max(initial=0)
+    sample = cache.compute(judged.map(lambda own: own.sample(highest)))
+    users, hits = cache.compute(sample.map(lambda own: own.users)), sample.map(lambda own: own.hits)
+    return Backtest(split, cut, days, past, offered, outcome, users, hits)
+
+
+@dataclass(frozen=True)
+class _Judged:
+    users: UserBlock
+    hits: Pattern
+
+    @property
+    def eligible(self) -> Array:
+        return (self.hits.lengths > 0) & (self.users.ratings.lengths > 0)
+
+    def outcome(self, item_count: int) -> Outcome:
+        hits = self.hits
+        weights = hits.per_entry(exact(1 / hits.lengths.clip(min=1)))
+        newcomers = weights * hits.per_entry(self.users.ratings.lengths == 0)
+        draws = np.sort(hash_ids(self.users.user_ids)[self.eligible])[:MOST_USERS]
+        return Outcome(
+            *(np.bincount(hits.indices, each, item_count) for each in (newcomers, weights)), draws
+        )
+
+    def sample(self, highest: int) -> _Judged:
+        drawn = self.eligible & (hash_ids(self.users.user_ids) <= highest)
+        return _Judged(self.users.only(drawn), self.hits.only(drawn))
+
+
+def _splitter(matrix: Matrix, split: Split, cut: float | None) -> Callable[[EventBlock], Array]:
+    """Which of a block's rows are held out."""
+    item_ids, share = matrix.items.ids, min(_SPLIT_USERS / matrix.users.lengths.filled, 1.0)
+
+    def after_cut(block: EventBlock) -> Array:
+        return block.events.filled("times") >= cut
+
+    def at_random(block: EventBlock) -> Array:
+        events = block.events
+        pairs = (
+            hash_ids(block.user_ids)[events.users] ^ mixed(hash_ids(item_ids.value))[events.items]
+        )
+        return mixed(pairs) < _SHARE * 2.0**64
+
+    def in_last_visit(block: EventBlock) -> Array:
+        return _last_visits(block.events, hash_ids(block.user_ids) <= share * 2.0**64)
+
+    return {"time": after_cut, "random": at_random, "last": in_last_visit}[split]
+
+
+def _last_visits(events: Events, drawn: Array) -> Array:
+    """The rows from the start of the last visit on, of each drawn user who had an earlier one."""
+    rows = events.learned()
+    _, owners, starts = visits_of(rows.users, rows.filled("times"), rows.baskets)
+    first, last = np.full(len(drawn), np.inf), np.full(len(drawn), -np.inf)
+    np.minimum.at(first, owners, starts)
+    np.maximum.at(last, owners, starts)
+    return events.filled("times") >= np.where(drawn & (first < last), last, np.inf)[events.users]
