@@ -180,7 +180,7 @@ def test_every_command_on_s3(s3, corate, cases, tmp_path):
     assert corate("export", out, "--to", tmp_path / "lists.jsonl")[0] == 0
     assert len((tmp_path / "lists.jsonl").read_text().splitlines()) == 7
     assert corate("report", out)[0] == 0
-    assert b"Toby" in folder.read("out/report.html")
+    assert first.id.encode() in folder.read("out/report.html")
 
 
 @pytest.mark.server
