@@ -10,10 +10,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from corate.errors import CorateError
+from corate.engine import Engine
+from corate.errors import CorateError, InputError
 from corate.runs import store
 from corate.runs.run import Run
 from corate.storage.folder import Folder
+
+_SHARE = "On a cluster, --out must be on a file system that the driver and all executors share."
 
 
 class Superseded(CorateError):
@@ -65,24 +68,33 @@ class Draft:
         for table in tables:
             names = self.folder.names(f"{self.path}/{table}")
             if not any(name.endswith(".parquet") for name in names):
-                raise CorateError(
-                    f"{self.folder}/{self.path}/{table} has no files. On a cluster, --out must "
-                    "be on a file system that the driver and all executors share."
-                )
+                raise CorateError(f"{self.folder}/{self.path}/{table} has no files. {_SHARE}")
 
 
 @contextmanager
-def drafted(folder: Folder) -> Iterator[Draft]:
-    """Clear away what crashed runs left and begin a run. Unless published, it leaves nothing."""
+def drafted(folder: Folder, engine: Engine | None = None) -> Iterator[Draft]:
+    """Clear away what crashed runs left and begin a run. Unless published, it leaves nothing.
+
+    It fails at once if this process, or the tasks of `engine`, could not publish there.
+    """
     with ExitStack() as held:
         with folder.lock(store.LOCK):
+            folder.require_writable("")
+            folder.require_writable("runs")
             _remove_abandoned(folder)
             draft = Draft(folder, store.id_at(datetime.now(UTC)), store.published_id(folder))
             held.callback(_clear_away, folder, draft.id)
-            # By the same steps as LATEST, so that a folder that cannot take them fails now.
-            folder.replace_if(_marker(draft.id), "", None)
+            folder.create(_marker(draft.id), b"")
             held.enter_context(folder.hold(_marker(draft.id)))
+        if engine and not engine.shares_memory and folder.portable:
+            _require_shared(engine, folder, _marker(draft.id))
         yield draft
+
+
+def _require_shared(engine: Engine, folder: Folder, path: str) -> None:
+    tasks = engine.parallelize(range(engine.cores))
+    if not all(tasks.map(lambda _: folder.entry(path) is not None).collect()):
+        raise InputError(f"The executors do not see {folder}. {_SHARE}")
 
 
 def _marker(run_id: str) -> str:

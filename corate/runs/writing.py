@@ -66,8 +66,14 @@ def write_table(
 
 def _writer(file: Path, schema: pa.Schema, first: pa.Table) -> pq.ParquetWriter:
     """Parts are written in the encoding of the first, so that dictionaries are not spelt out."""
-    coded = [field.name for field in first.schema if pa.types.is_dictionary(field.type)]
-    fields = [first.field(field.name) if field.name in coded else field for field in schema]
+    leaves = dict(pair for field in schema for pair in _leaves(first.field(field.name)))
+    coded = [path for path, kind in leaves.items() if pa.types.is_dictionary(kind)]
+    fields = [
+        first.field(field.name)
+        if any(path.split(".")[0] == field.name for path in coded)
+        else field
+        for field in schema
+    ]
     return pq.ParquetWriter(
         file,
         pa.schema(fields),
@@ -75,3 +81,14 @@ def _writer(file: Path, schema: pa.Schema, first: pa.Table) -> pq.ParquetWriter:
         use_dictionary=[*coded, *_FEW_VALUES],
         write_statistics=schema.names[:1],  # by which a look-up finds its row group
     )
+
+
+def _leaves(field: pa.Field) -> Iterator[tuple[str, pa.DataType]]:
+    """The columns that Parquet makes of a field, by their paths."""
+    if pa.types.is_list(field.type):
+        yield from _leaves(field.type.value_field.with_name(f"{field.name}.list.element"))
+    elif pa.types.is_struct(field.type):
+        for child in field.flatten():
+            yield from _leaves(child)
+    else:
+        yield field.name, field.type

@@ -137,6 +137,12 @@ class Folder(ABC):
             raise Changed(f"{self}/{path}")
         self.replace(path, text)
 
+    def require_writable(self, path: str) -> None:
+        """Try in a folder the steps by which a file is replaced. One process at a time."""
+        probe = f"{path}/.probe".lstrip("/")
+        self.replace_if(probe, "", self.read(probe))
+        self.remove(probe)
+
     def lock(self, path: str) -> AbstractContextManager[None]:
         """Keep other processes out for a moment. A dead holder's lock frees itself."""
         return lease(self, f"{path}-claims")
@@ -227,6 +233,11 @@ class LocalFolder(Folder):
             shutil.rmtree(target)
         else:
             target.unlink(missing_ok=True)
+
+    def require_writable(self, path: str) -> None:
+        target = self.path / path
+        if target.exists() and not (target.is_dir() and os.access(target, os.W_OK | os.X_OK)):
+            raise PermissionError(f"{target} is not a folder that this user can write in")
 
     @contextmanager
     def lock(self, path: str) -> Iterator[None]:

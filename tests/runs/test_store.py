@@ -65,6 +65,21 @@ def test_tables_that_executors_wrote_elsewhere_are_not_published(tmp_path):
     assert not (tmp_path / "LATEST").exists()
 
 
+def test_a_folder_that_cannot_take_the_run_fails_before_the_work(tmp_path):
+    (tmp_path / "runs").touch()
+    with pytest.raises(OSError, match="runs is not a folder"), drafted(LocalFolder(tmp_path)):
+        pass
+
+
+def test_a_folder_that_executors_lack_fails_before_the_work(spark, tmp_path):
+    class OnlyHere(LocalFolder):
+        def __reduce__(self):
+            return LocalFolder, (tmp_path / "elsewhere",)
+
+    with pytest.raises(InputError, match="do not see"), drafted(OnlyHere(tmp_path), spark):
+        pass
+
+
 def test_a_draft_that_was_cleared_away_is_not_published(tmp_path):
     with drafted(LocalFolder(tmp_path)) as draft, pytest.raises(CorateError, match="removed"):
         shutil.rmtree(tmp_path / draft.path)

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from corate.engine import Table
@@ -161,6 +162,17 @@ def test_tables_are_written_with_their_summary(local, folder):
         run = draft.publish({"tables": {"full": 600, "none": 0}}, list)
     assert pa.concat_tables(file.read(file.groups, None) for file in run.files("full")) == lists
     run.expect_whole()
+
+
+def test_dictionaries_at_any_depth_are_read_back_as_text(local, tmp_path):
+    lists, text = varied(), pa.dictionary(pa.int32(), pa.string())
+    reasons = pa.list_(pa.struct({"kind": text, "value": text, "weight": pa.float64()}))
+    types = dict(zip(lists.column_names, lists.schema.types, strict=True))
+    coded = pa.Table.from_pylist(
+        lists.to_pylist(), pa.schema(types | {"item": text, "reasons": reasons})
+    )
+    write_table(Table(local.parallelize([coded]), lists.schema), open_folder(tmp_path), "lists")
+    assert pq.read_table(tmp_path / "lists") == lists
 
 
 @pytest.mark.server
