@@ -71,7 +71,7 @@ def for_fold(settings: Settings, fold: Fold) -> Settings:
     """The ranker's backtest asks what the split asks, unless the user has chosen one."""
     changes: dict[str, Any] = dict(_LISTS_ONLY)
     ranker, split = settings.ranker, fold.chosen.split
-    if settings.recommend.rank_by == "learned" and split != "items":
+    if settings.learns and split != "items":
         backtest = ranker.backtest or ("time" if ranker.horizon_days else split)
         changes["ranker.backtest"] = backtest
         if backtest == "time":

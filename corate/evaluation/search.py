@@ -32,6 +32,7 @@ def moves_for(metric: str, sources: Sources) -> list[Move]:
     """Those that most often help come first, as the time may not last for all."""
     methods: tuple[str, ...] = ("user", "item")
     jumps: list[dict[str, Any]] = []
+    paces: list[Move] = []
     if metric in ERRORS:
         preset, ladders = "ratings", _LADDERS_FOR_ERRORS
         measures = ("pearson_baseline", "adjusted_cosine", "msd", "cosine")
@@ -45,11 +46,12 @@ def moves_for(metric: str, sources: Sources) -> list[Move]:
         if log.has_time and log.feedback != "ratings":
             jumps += [{"events.half_life_days": days} for days in _HALF_LIVES]
         if log.has_time:
-            jumps += [{"popular.half_life_days": days} for days in _HALF_LIVES]
+            paces = [_unless_learned({"popular.half_life_days": days}) for days in _HALF_LIVES]
     return [
         _to(flatten(load_settings(preset).model_dump(exclude_unset=True))),
         *(_to({"method": method}) for method in methods),
         *map(_to, jumps),
+        *paces,
         *(_step(key, values, up) for key, values in ladders.items() for up in (True, False)),
         *(_to({"neighbours.measure": measure}) for measure in measures),
     ]
@@ -78,6 +80,11 @@ def differences(settings: Settings, start: Settings) -> dict[str, Any]:
 
 def _to(changes: dict[str, Any]) -> Move:
     return lambda _: changes
+
+
+def _unless_learned(changes: dict[str, Any]) -> Move:
+    """The ranker learns the pace of popularity itself."""
+    return lambda settings: {} if settings.learns else changes
 
 
 def _step(key: str, values: Sequence[float], up: bool) -> Move:

@@ -146,13 +146,15 @@ class _Trials:
     def _run(self, settings: Settings) -> _Trial:
         quiet, folds = Progress(quiet=True), self._holdout.folds
         predicts = settings.tune.metric in ERRORS
+        # Predicted ratings owe nothing to the ranker, so they can do without its backtest.
+        quick = override(settings, {"recommend.rank_by": "affinity"}) if predicts else settings
         if self._best and differences(settings, self._best.settings).keys() <= _APPLIED:
             models = self._best.models
         else:
-            widest = override(settings, {"neighbours.k": max(*K_VALUES, settings.neighbours.k)})
+            widest = override(quick, {"neighbours.k": max(*K_VALUES, settings.neighbours.k)})
             models = [fit(fold, widest, quiet, predicts) for fold in folds]
         cache = Cache(self._holdout.cache.engine)
-        played = [apply(*pair, settings, quiet, cache) for pair in zip(models, folds, strict=True)]
+        played = [apply(*pair, quick, quiet, cache) for pair in zip(models, folds, strict=True)]
         return _Trial(settings, models, [each.rounds[0] for each in played], cache)
 
     def _time_needed(self, settings: Settings, best: _Trial) -> float:

@@ -49,6 +49,7 @@ def cached(run: partial[Any], split: Split, cache: Path) -> Any:
 
 
 def _grids(task: Task) -> dict[str, list[partial[Figures]]]:
+    penalties = (15, 30, 60, 100, 200) if task.kind == "random" else (30, 100, 300, 1000)
     grids = {
         "most popular": [partial(trending, half_life=np.inf)],
         "ALS": [
@@ -57,7 +58,7 @@ def _grids(task: Task) -> dict[str, list[partial[Figures]]]:
             # These two only work well in proportion.
             for regularization, alpha in ((12, 2), (36, 6), (60, 2), (108, 9))
         ],
-        "EASE": [partial(ease, penalty=penalty) for penalty in (30, 100, 300, 1000)],
+        "EASE": [partial(ease, penalty=penalty) for penalty in penalties],
     }
     if task.kind == "time":
         grids["EASE with decay"] = [

@@ -44,7 +44,7 @@ def test_the_climb_goes_round_until_no_move_helps_and_tries_nothing_twice(local,
 
 def test_decay_is_tried_only_where_it_can_act(local, ratings, news):
     def decays(log):
-        keys = {key for move in moves_on(local, log) for key in move(Settings())}
+        keys = {key for move in moves_on(local, log) for key in move(plain())}
         return {key.partition(".")[0] for key in keys if "half_life" in key}
 
     assert decays(news) == {"events", "popular"}
