@@ -70,7 +70,7 @@ class Sources:
     def release(self) -> None:
         """Free the space that the parsed input takes."""
         catalogues = [catalogue.table for catalogue in (self.items, self.users) if catalogue]
-        log = self.interactions
-        for tables in (log.chunks, log.guests, self.pairs, self.blocked_pairs, *catalogues):
+        log, pairs = self.interactions, (self.pairs, self.blocked_pairs)
+        for tables in (log.chunks, log.guests, self.segments, *pairs, *catalogues):
             if tables is not None:
                 tables.unpersist()

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +11,10 @@ import pyarrow.compute as pc
 from corate.data.interactions import Catalogue
 from corate.engine import Blocks
 from corate.errors import InputError, listed, shown
+from corate.input.grouping import by_id
+from corate.input.matching import ids_of, occurring
+from corate.input.survey import SAMPLE_IDS
 
-SAMPLE_IDS = 2000
 # So few users may all be new.
 _FEWEST_USERS_TO_MATCH = 5
 
@@ -24,11 +25,10 @@ def unique_rows(
     """Merge equal rows and refuse unequal ones with one id. Also gives a sample of the ids."""
     parts = tables.num_partitions
     if parts > 1:
-        pieces = tables.flat_map(lambda table: _by_id(table, parts))
-        merged = tables.engine.cogroup(parts, lambda _, held: _merged(held), pieces)
+        groups = by_id(_merged, tables)
     else:
-        merged = tables.map_partitions(lambda _, held: [_merged(list(held))])
-    merged = merged.filter(lambda table: table is not None).persist()
+        groups = tables.map_partitions(lambda _, held: [_merged(list(held))])
+    merged = groups.flat_map(iter).persist()
     surveys = merged.map(lambda table: _survey(table, -(-SAMPLE_IDS // parts))).collect()
     tables.unpersist()
     if repeated := sorted(id_ for ids, _ in surveys for id_ in ids):
@@ -41,20 +41,14 @@ def unique_rows(
     return Catalogue(merged, columns, name), [id_ for _, ids in surveys for id_ in ids]
 
 
-def _by_id(table: pa.Table, parts: int) -> Iterator[tuple[int, pa.Table]]:
-    homes = np.array([zlib.crc32(id_.encode()) % parts for id_ in table.column(0).to_pylist()])
-    for part in np.unique(homes):
-        yield int(part), table.filter(homes == part)
-
-
-def _merged(held: list[pa.Table]) -> pa.Table | None:
+def _merged(held: list[pa.Table]) -> list[pa.Table]:
     if not held:
-        return None
+        return []
     table = pa.concat_tables(held)
     if pc.count_distinct(table.column(0)).as_py() < len(table):
         names = table.column_names
         table = table.group_by(names, use_threads=False).aggregate([]).select(names)
-    return table.combine_chunks()
+    return [table.combine_chunks()]
 
 
 def _survey(table: pa.Table, size: int) -> tuple[list[str], list[str]]:
@@ -68,25 +62,24 @@ def _spaced(ids: pa.Array, size: int) -> list[str]:
 
 
 def refuse_strangers(
-    catalogue: Catalogue, sample: list[str], rated: int, chunks: Blocks[pa.Table], least: float
+    catalogue: Catalogue, sample: list[str], chunks: Blocks[pa.Table], least: float
 ) -> None:
-    """Stop unless enough of the catalogue is rated, or enough of what is rated is in it.
-
-    `rated` is how many ids of the catalogue's `sample` the ratings hold.
-    """
+    """Stop unless enough of the catalogue is rated, or enough of what is rated is in it."""
     role = catalogue.columns[0]
-    if rated >= least * len(sample) or (role == "user" and len(sample) < _FEWEST_USERS_TO_MATCH):
+    if not least or (role == "user" and len(sample) < _FEWEST_USERS_TO_MATCH):
+        return
+    if len(occurring(ids_of(chunks, role), pa.array(sample))) >= least * len(sample):
         return
     size = -(-SAMPLE_IDS // chunks.num_partitions)
 
     def some_ids(_: int, tables: Iterable[pa.Table]) -> list[str]:
-        ids = {id_ for table in tables for id_ in _spaced(table[role].chunk(0).dictionary, size)}
+        # A dictionary also lists excluded users, whom no message may name.
+        used = (table[role].unique().dictionary_decode() for table in tables)
+        ids = {id_ for own in used for id_ in _spaced(own, size)}
         return _spaced(pa.array(sorted(ids)), size) if ids else []
 
-    theirs = sorted(set(chunks.map_partitions(some_ids).collect()) - {""})
-    sought = pa.array(theirs)
-    known = sum(catalogue.table.map(lambda t: pc.is_in(t.column(0), sought).true_count).collect())
-    if known < least * len(theirs):
+    theirs = sorted(set(chunks.map_partitions(some_ids).collect()))
+    if len(occurring(ids_of(catalogue.table, role), pa.array(theirs))) < least * len(theirs):
         raise InputError(
             f"{catalogue.name}: its {role} ids hardly match those of the ratings. It has "
             f"{listed(sample, 5)}; the ratings have {listed(theirs, 5)}. Write them "

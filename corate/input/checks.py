@@ -1,22 +1,30 @@
-"""From rows as read to valid rows, with an account of all the others."""
+"""The check of the ratings or events, which gives the columns that `Interactions` describes."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
 
-from corate.data.cells import as_numbers, as_text, distinct, with_points
-from corate.input.schema import RawRows, SourceSchema
-from corate.input.times import as_seconds
-from corate.input.validation import Validation, spread, validate_ids
+from corate.data.cells import flags, is_text
+from corate.data.interactions import Feedback
+from corate.input import values
+from corate.input.condition import Condition, parsed
+from corate.input.id_checks import Check, refuse_empty
+from corate.input.ids import Ids, spell, without_fraction
+from corate.input.schema import WHERE, RawRows, SourceSchema
+from corate.input.survey import Survey
+from corate.input.suspects import count_placeholders
+from corate.input.times import DateOrder, joined_times
+from corate.input.validation import Validation, spread
 
 if TYPE_CHECKING:
     from corate.settings import Settings
-    from corate.settings.input import EventSettings, InputSettings
+    from corate.settings.input import EventSettings
 
+GUEST, UNWANTED = "guest", "input.where"
 _TIME_ADVICE = (
     "cannot be read as a time in just one way. Set input.time_format to a pattern such as "
     "%d/%m/%Y, to epoch, or to spreadsheet for day numbers; or set input.time=none."
@@ -24,62 +32,71 @@ _TIME_ADVICE = (
 
 
 @dataclass(frozen=True)
-class TextCheck:
-    """Checks the ids of pairs, items or users, and makes text of every column."""
-
-    ids: list[str]
-    columns: list[str]
-    decimal: str | None = None
-    excluded_users: pa.Array | None = None
-
-    def __call__(self, schema: SourceSchema, rows: RawRows) -> Validation:
-        validation = Validation(schema, rows)
-        ids = validate_ids(validation, self.ids, self.excluded_users)
-        decimal = self.decimal or ("," if schema.separator == ";" else ".")
-        columns = {}
-        for name in self.columns:
-            if name in ids:
-                columns[name] = ids[name].dictionary_decode()
-            elif name not in schema.columns:
-                columns[name] = pa.nulls(len(rows.table), pa.string())
-            else:
-                text = as_text(validation.column(name), trim=True)
-                columns[name] = with_points(text, decimal) if schema.format == "csv" else text
-        return validation.finish(columns)
-
-
-@dataclass(frozen=True)
-class RatingsCheck:
-    """Gives the columns that `Interactions` describes."""
-
-    input: InputSettings
+class RatingsCheck(Check):
     events: EventSettings
     window: tuple[float, float] | None = None
+    where: Condition | None = None
     has_time: bool = False
-    excluded_users: pa.Array | None = field(default=None, repr=False)
-    unrated_are_seen: bool = False
+    has_basket: bool = False
+    date_order: DateOrder | None = None
+    mostly_unrated: bool = False
 
     @classmethod
     def of(
-        cls, settings: Settings, has_time: bool, excluded_users: pa.Array | None = None
+        cls,
+        settings: Settings,
+        has_time: bool,
+        excluded_users: pa.Array | None = None,
+        has_basket: bool = False,
     ) -> RatingsCheck:
-        window = settings.input.window()
-        return cls(settings.input, settings.events, window, has_time, excluded_users)
+        given = settings.input
+        where = parsed(given.where, "input.where") if given.where else None
+        window = given.window()
+        return cls(
+            given,
+            settings.events,
+            window,
+            where,
+            has_time,
+            has_basket,
+            excluded_users=excluded_users,
+        )
+
+    def feedback(self, schema: SourceSchema) -> Feedback:
+        return "events" if self.mostly_unrated else schema.feedback
+
+    def revised(self, survey: Survey) -> Self:
+        check = super().revised(survey)
+        order = next(iter(survey.orders_shown)) if len(survey.orders_shown) == 1 else "unknown"
+        if not self.date_order and survey.orders_assumed - {order}:
+            check = replace(check, date_order=order)
+        if survey.unrated_events > survey.rated and self.input.rating is None:
+            check = replace(check, mostly_unrated=True)
+        return check
 
     def __call__(self, schema: SourceSchema, rows: RawRows) -> Validation:
-        validation = Validation(schema, _long_rows(schema, rows))
-        columns = validate_ids(validation, ["user", "item"], self.excluded_users)
+        validation, ids = self._start(schema, rows, ["user", "item"])
+        user, item = ids["user"], ids["item"]
+        if self.where:
+            validation.drop(~self._meeting(validation, ids, self.where), UNWANTED)
+        columns = {"user": user.encoded(), "item": item.encoded()}
         unlearned: dict[str, np.ndarray] = {}
-        if schema.feedback == "ratings":
-            columns["value"], unrated = self._ratings(validation)
-            if self.unrated_are_seen:
+        if self.feedback(schema) == "events":
+            no_item = spread(flags(item.names.is_null()), item.codes)
+            weighed = values.events(validation, self.events, self.input.decimal, no_item)
+            columns |= {name: pa.array(column) for name, column in weighed.items()}
+            unlearned[values.WEIGHTLESS] = weighed["value"] == 0
+        elif schema.feedback == "ratings":
+            columns["value"], unrated = values.ratings(validation, self.input)
+            validation.survey.rated = np.count_nonzero(validation.alive & ~unrated)
+            if schema.has("event") or schema.has("count"):  # the user has the item all the same
+                validation.survey.unrated_events = np.count_nonzero(validation.alive & unrated)
                 unlearned["not rated"] = unrated
             else:
                 validation.drop(unrated, "not rated")
-        elif schema.feedback == "events":
-            weights, seen = self._events(validation)
-            columns |= {"value": pa.array(weights), "seen": pa.array(seen)}
-            unlearned["event without weight"] = weights == 0
+        refuse_empty(validation, "item", item)
+        if schema.wide:
+            refuse_empty(validation, "user", user)
         if self.has_time:
             seconds = self._times(validation)
             columns["time"] = pa.array(seconds)
@@ -87,94 +104,94 @@ class RatingsCheck:
                 unlearned["before the window"] = seconds < self.window[0]
                 unlearned["after the window"] = seconds >= self.window[1]
                 unlearned["no time for the window"] = np.isnan(seconds)
-        if unlearned:
-            learn = validation.alive.copy()
-            for reason, mask in unlearned.items():
-                validation.dropped[reason] += int((mask & learn).sum())
-                learn &= ~mask
-            columns["learn"] = pa.array(learn)
-        return validation.finish(columns)
+        if self.has_basket:
+            columns["basket"] = pa.array(_baskets(validation, user))
+        return self._sorted_out(validation, ids, columns, unlearned)
 
-    def _numbers(
-        self, validation: Validation, name: str
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each row's code; and for each code, its number and whether it is empty, which gives 1."""
-        codes, values = distinct(validation.column(name))
-        # Semicolons go with decimal commas, and there only counts run into thousands.
-        marks = "," if validation.schema.separator != ";" else ",." if name == "count" else ""
-        numbers, empty, doubtful = as_numbers(values, self.input.decimal, marks)
-        numbers = np.where(empty, 1.0, numbers)
-        finite = np.isfinite(numbers)
-        validation.refuse(
-            spread(~finite, codes), name, "is not a number. Correct it or leave it empty."
-        )
-        validation.refuse(
-            spread(doubtful, codes), name, 'reads in two ways. Set input.decimal to "." or ",".'
-        )
-        return codes, np.where(finite, numbers, 0), empty
+    def _nobody(self) -> list[str]:
+        return self.input.guest_ids or []
 
-    def _ratings(self, validation: Validation) -> tuple[pa.Array, np.ndarray]:
-        """The ratings, and the rows that have none."""
-        codes, numbers, empty = self._numbers(validation, "rating")
-        if self.input.scale:
-            low, high = self.input.scale
-            outside = spread(((numbers < low) | (numbers > high)) & ~empty, codes)
-            validation.refuse(outside, "rating", f"is outside input.scale, {low:g} to {high:g}.")
-        if len(numbers) > np.iinfo(np.int8).max:
-            ratings = pa.array(numbers[codes])
-        else:
-            ratings = pa.DictionaryArray.from_arrays(codes.astype(np.int8), numbers, safe=False)
-        return ratings, spread(empty, codes)
+    def _sorted_out(
+        self,
+        validation: Validation,
+        ids: dict[str, Ids],
+        columns: dict[str, pa.Array],
+        unlearned: dict[str, np.ndarray],
+    ) -> Validation:
+        """Set guests apart, and mark the rows that only say what a user has seen."""
+        user = ids["user"]
+        if validation.schema.has("title"):
+            _count_pairs(validation, "item", ids["item"], "title", validation.alive)
+        guest = spread(flags(user.names.is_null()), user.codes) & validation.alive
+        learn = validation.alive.copy()
+        for reason, mask in unlearned.items():
+            validation.dropped[reason] += int(np.count_nonzero(mask & learn & ~guest))
+            learn &= ~mask
+        if (guest & learn).any():
+            guests = pa.table(columns).drop_columns("user").filter(guest & learn)
+            validation.by_products["guests"] = guests
+        validation.drop(guest, GUEST)
+        if validation.schema.has("segment"):
+            _count_pairs(validation, "user", user, "segment", learn & ~guest)
+        if self.input.guest_ids is None:
+            count_placeholders(validation, user)
+        return validation.finish(columns | ({"learn": pa.array(learn)} if unlearned else {}))
 
-    def _events(self, validation: Validation) -> tuple[np.ndarray, np.ndarray]:
-        weights, seen = np.ones(len(validation.alive)), np.ones(len(validation.alive), bool)
-        if validation.schema.has("count"):
-            codes, counts, empty = self._numbers(validation, "count")
-            if not validation.schema.has("event"):  # a view has no quantity
-                validation.drop(spread(empty, codes), "no count")
-            weights = counts[codes]
-            validation.refuse(
-                weights < 0, "count", "is negative. Leave returns out, or make them 0."
-            )
-            validation.drop(weights == 0, "nothing happened")
-        if validation.schema.has("event"):
-            codes, values = distinct(validation.column("event"))
-            kinds = [(kind or "").lower() for kind in as_text(values, trim=True).to_pylist()]
-            known = {kind.lower(): weight for kind, weight in self.events.weights.items()}
-            hiding = [kind for kind, weight in known.items() if weight]
-            if self.events.seen is not None:
-                hiding = [kind.lower() for kind in self.events.seen]
-            weights = weights * np.array([known.get(kind, np.nan) for kind in kinds])[codes]
-            seen = np.array([kind in hiding for kind in kinds], bool)[codes]
-            advice = "has no weight. Give it one, as in --set events.weights.cart=1.5."
-            validation.refuse(np.isnan(weights), "event", advice)
-            validation.drop((weights == 0) & ~seen, "event without weight")
-        return weights, seen
+    def _meeting(self, validation: Validation, ids: dict[str, Ids], where: Condition) -> np.ndarray:
+        schema, alive = validation.schema, validation.alive
+        roles = {schema.name_of(role): role for role in ids if role in schema.columns}
+        cells = {}
+        for path in where.columns:
+            name = WHERE + ".".join(path)
+            role = roles.get(schema.name_of(name)) if name in schema.columns else None
+            if role or (not schema.has(name) and (role := path[0]) in ids):
+                cells[path] = ids[role].encoded().filter(alive)
+            elif schema.has(name):
+                column = validation.column(name)
+                column = self._text(validation, name) if is_text(column.type) else column
+                cells[path] = column.filter(alive)
+        met = np.zeros(len(alive), bool)
+        known = [*schema.names, *schema.constants]
+        met[alive] = where.met(cells, int(alive.sum()), known, self.input.time_format)
+        return met
 
     def _times(self, validation: Validation) -> np.ndarray:
-        if not validation.schema.has("time"):
+        schema = validation.schema
+        if not schema.has("time"):
             return np.full(len(validation.alive), np.nan)
-        seconds, unreadable = as_seconds(validation.column("time"), self.input.time_format)
-        validation.refuse(unreadable, "time", _TIME_ADVICE)
-        return seconds
+        roles = filter(schema.has, ("time", "clock", "year", "month", "day", "hour"))
+        parts = {role: validation.column(role) for role in roles}
+        times = joined_times(parts, self.input.time_format, self.date_order)
+        validation.survey.orders_shown |= times.orders_shown
+        validation.survey.orders_assumed |= times.orders_assumed
+        validation.refuse(times.unreadable, "time", _TIME_ADVICE)
+        return times.seconds
 
 
-def _long_rows(schema: SourceSchema, rows: RawRows) -> RawRows:
-    """One row for each cell of a wide table, and a column for each folder named key=value."""
-    table, lines = rows.table, rows.lines
-    if schema.wide:
-        items = pa.array([schema.names[at].strip() for at in schema.columns.values()][1:], "string")
-        row = np.tile(np.arange(len(table)), len(items))
-        item = np.repeat(np.arange(len(items), dtype=np.int32), len(table))
-        cells = [as_text(column.combine_chunks()) for column in table.columns[1:]]
-        table = pa.table(
-            {
-                "user": table["user"].take(row),
-                "item": pa.DictionaryArray.from_arrays(item, items),
-                "rating": pa.chunked_array(cells, pa.string()),
-            }
-        )
-        lines = np.asarray(lines)[row]  # type: ignore[assignment]
-    for role, value in schema.constants.items():
-        table = table.append_column(role, pa.repeat(value, len(table)))
-    return replace(rows, table=table, lines=lines)
+def _baskets(validation: Validation, user: Ids) -> np.ndarray:
+    """The user is part of the hash, as sessions and orders may be numbered for each user."""
+    if not validation.schema.has("basket"):
+        return np.zeros(len(validation.alive), np.uint64)
+    from corate.core.text_ids import hash_ids, mixed  # numba, which MapReduce's tasks lack
+
+    baskets = spell(validation.column("basket"), trim=True)
+    names = without_fraction(baskets.names) if len(baskets.fractional) else baskets.names
+    hashes = (
+        hash_ids(names.fill_null(""))[baskets.codes]
+        + mixed(hash_ids(user.names.fill_null("")))[user.codes]
+    )
+    return np.where(spread(flags(names.is_null()), baskets.codes), np.uint64(0), hashes)
+
+
+def _count_pairs(validation: Validation, role: str, ids: Ids, other: str, kept: np.ndarray) -> None:
+    """How many rows each id has with each value of another column."""
+    labels = spell(validation.column(other), trim=True, as_typed=True)
+    kept = kept & ~spread(flags(labels.names.is_null()), labels.codes)
+    if not kept.any():
+        return
+    width = len(labels.names)
+    counts = pa.array(ids.codes[kept].astype(np.int64) * width + labels.codes[kept]).value_counts()
+    own, label = np.divmod(counts.field("values").to_numpy(), width)
+    validation.by_products[f"{other}s"] = pa.table(
+        {role: ids.names.take(own), other: labels.names.take(label), "rows": counts.field("counts")}
+    )

@@ -1,99 +1,171 @@
-"""Which items may be offered at all."""
+"""SQL conditions on columns of text, for `rules.condition` and `input.where`."""
 
 from __future__ import annotations
 
+import json
 import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corate.data.cells import stated
 from corate.data.interactions import Catalogue
 from corate.errors import InputError
-from corate.input.times import as_seconds
+from corate.input.inference import Use, is_literal_text, stray_advice, typed
 
-# The first pattern that fits every cell of a column gives its type.
-# 007 is a code, and so is a number too long to be held exactly.
-_TYPES = {
-    "DOUBLE": r"[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)(e[-+]?\d+)?",
-    "BOOLEAN": r"true|false|yes|no|t|f|y|n|1|0",
-    "TIMESTAMP": r"\d{4}-\d\d-\d\d([ t]\d\d:\d\d\S*)?",
-}
-_WRITTEN_DATE = (
-    r"^(\d\d?[.-]\d\d?[.-]\d{4}|\d\d?/\d\d?/\d\d(\d\d)?|\d{4}[./]\d\d?[./]\d\d?"
-    r"|\d\d?[ -]\pL{3,9}[ -]\d{4}|\pL{3,9} \d\d?, \d{4})($| \d\d?:)"
+Path = tuple[str, ...]  # a column in lower case, and the way to a field inside it
+Node = dict[str, Any]
+
+_CLOCK = re.compile(
+    "now|today|age|ago|(get_)?current_(local)?(date|time|timestamp)|local(time|timestamp)|"
+    "transaction_timestamp"
+)
+_TEXT_FUNCTION = re.compile(
+    r".*(~~|like|regexp|strptime|trim|split|concat|substr|_with|contains|\|\|).*|"
+    "lower|upper|lcase|ucase|len|length|left|right|prefix|suffix|replace|position|instr|strpos"
 )
 
 
-def items_meeting(items: Catalogue | None, condition: str) -> pa.Array:
-    """The ids of the items for which the SQL condition is true."""
+@dataclass(frozen=True)
+class Condition:
+    text: str
+    setting: str
+    columns: dict[Path, frozenset[Use]]  # every name in it that may be a column
+    reads_clock: bool
+
+    def met(
+        self,
+        cells: Mapping[Path, pa.Array],
+        rows: int,
+        names: Sequence[str],
+        time_format: str | None = None,
+    ) -> np.ndarray:
+        """The rows for which the condition is true. `names` are all columns, for a message."""
+        import duckdb
+
+        if not rows:
+            return np.zeros(0, bool)
+        try:
+            columns = {
+                path: typed(".".join(path), column, self.columns[path], time_format)
+                for path, column in cells.items()
+            }
+        except ValueError as error:
+            raise InputError(f"{self.setting}: {error}") from None
+        table = pa.table({" row": pa.nulls(rows, pa.bool_())} | _nested(columns))
+        try:
+            with _database() as database:
+                expression = duckdb.SQLExpression(self.text).cast("BOOLEAN").alias("met")
+                met = database.from_arrow(table).select(expression).fetchnumpy()["met"]
+        except duckdb.Error as error:
+            advice = (stray_advice(".".join(path), column) for path, column in columns.items())
+            raise _wrong(
+                self.setting,
+                self.text,
+                str(error),
+                f"{next(filter(None, advice), '')}The columns are {', '.join(names)}. ",
+            ) from None
+        if len(met) != rows:
+            raise _wrong(self.setting, self.text, "it should be true or false for each row")
+        return np.ma.filled(met, False)
+
+
+@lru_cache
+def parsed(text: str, setting: str) -> Condition:
+    with _database() as database:
+        [(tree,)] = database.execute(
+            "SELECT json_serialize_sql(?)", [f"SELECT ({text}\n)"]
+        ).fetchall()
+    if (tree := json.loads(tree))["error"]:
+        raise _wrong(setting, text, tree["error_message"])
+    columns: dict[Path, frozenset[Use]] = {}
+    words = []
+    for parent, node in _walk(tree):
+        words.append(node.get("function_name", ""))
+        if node["class"] == "COLUMN_REF":
+            path = (node["column_names"][0].lower(), *node["column_names"][1:])
+            columns[path] = columns.get(path, frozenset()) | {_use(parent)}
+            words.append(path[0])
+    return Condition(text, setting, columns, any(map(_CLOCK.fullmatch, map(str.lower, words))))
+
+
+def reads_clock(condition: str | None) -> bool:
+    """Whether a condition may give another result on another day."""
+    try:
+        return bool(condition and parsed(condition, "the condition").reads_clock)
+    except InputError:  # a run reports it, unless it is a lone name with spaces
+        return False
+
+
+def items_meeting(items: Catalogue | None, text: str) -> pa.Array:
+    """The ids of the items for which `rules.condition` is true."""
     if items is None:
         raise InputError("rules.condition needs the items' columns. Give --items.")
-    named = ["item", *(name for name in items.columns[1:] if name in condition.lower())]
-    table = pa.concat_tables(items.table.map(lambda part: part.select(named)).collect())
-    return table["item"].filter(meeting(table, condition, items.columns)).combine_chunks()
+    if text.lower() in items.columns:  # --set takes the quotes off a lone "in stock"
+        text = '"{}"'.format(text.replace('"', '""'))
+    condition = parsed(text, "rules.condition")
+    named = [name for name in items.columns[1:] if (name,) in condition.columns]
+    parts = items.table.map(lambda part: part.select(["item", *named])).collect()
+    table = pa.concat_tables(parts)
+    ids = table["item"].combine_chunks()
+    cells: dict[Path, pa.Array] = {(name,): table[name].combine_chunks() for name in named}
+    if ("item",) in condition.columns:
+        cells["item",] = ids.dictionary_encode()
+    return ids.filter(condition.met(cells, len(ids), items.columns))
 
 
-def meeting(items: pa.Table, condition: str, columns: list[str]) -> np.ndarray:
-    """The rows for which the SQL condition is true, which it is not for an unlisted item."""
+def _database() -> Any:
     import duckdb
 
-    if condition.lower() in columns:  # --set takes the quotes off a lone "in stock"
-        condition = '"{}"'.format(condition.replace('"', '""'))
-    cells = {name: stated(items[name]) for name in items.column_names[1:]}
-    if "strptime" not in condition.lower():
-        cells = {name: _with_iso_dates(name, column) for name, column in cells.items()}
-    types = {name: _type_of(column) for name, column in cells.items()}
-    as_given = {name: items[name] for name, kind in types.items() if kind == "VARCHAR"}
-    table = pa.table({"item": items["item"]} | cells | as_given)
-    try:
-        with duckdb.connect(config={"enable_external_access": False, "threads": 1}) as database:
-            quoted = {'"{}"'.format(name.replace('"', '""')): kind for name, kind in types.items()}
-            casts = [f"CAST({name} AS {kind}) AS {name}" for name, kind in quoted.items()]
-            typed = database.from_arrow(table).select(", ".join(["item", *casts]))
-            met = typed.select(duckdb.SQLExpression(condition).cast("BOOLEAN").alias("met"))
-            passing = np.ma.filled(met.fetchnumpy()["met"], False)
-    except duckdb.Error as error:
-        raise InputError(
-            f"rules.condition = {condition!r}: {str(error).splitlines()[0].rstrip('.!')}. "
-            f"{_strays(cells, types)}The columns are {', '.join(columns)}; "
-            "text goes in single quotes and a name with spaces in double ones, as in "
-            "\"main colour\" = 'red'."
-        ) from None
-    return passing & np.array(items["item"].is_valid())
+    database = duckdb.connect(config={"enable_external_access": False, "threads": 1})
+    return database.execute("SET TimeZone = 'UTC'")
 
 
-def _with_iso_dates(name: str, cells: pa.Array) -> pa.Array:
-    """As text, 31.12.2020 would be later than 2027-01-01."""
-    written = pc.sum(pc.match_substring_regex(cells, _WRITTEN_DATE), min_count=0).as_py()
-    if not written or 2 * written < pc.count(cells).as_py():
-        return cells
-    seconds, unreadable = as_seconds(pa.chunked_array(cells).combine_chunks())
-    for at in np.flatnonzero(unreadable)[:1]:
-        raise InputError(
-            f"rules.condition: {name} holds {cells[at].as_py()!r}, which cannot be read as a date "
-            f"in just one way. Write it as 2026-03-22, or use strptime({name}, '%d/%m/%Y')."
-        )
-    whole = pa.array(np.floor(seconds), from_pandas=True).cast(pa.int64())
-    return whole.cast(pa.timestamp("s")).cast(pa.string())
+def _operands(value: Any) -> Iterator[Node]:
+    """The nearest expressions inside a part of DuckDB's syntax tree."""
+    for inner in value.values() if isinstance(value, dict) else value:
+        if isinstance(inner, dict) and "class" in inner:
+            yield inner
+        elif isinstance(inner, dict | list):
+            yield from _operands(inner)
 
 
-def _type_of(cells: pa.Array) -> str:
-    fitting = (kind for kind in _TYPES if pc.all(_fit(cells, kind), min_count=0).as_py())
-    return next(fitting, "VARCHAR")
+def _walk(parent: Node) -> Iterator[tuple[Node, Node]]:
+    for node in _operands(parent):
+        yield parent, node
+        yield from _walk(node)
 
 
-def _fit(cells: pa.Array, kind: str) -> pa.Array:
-    return pc.match_substring_regex(cells, f"^({_TYPES[kind]})$", ignore_case=True)
+def _use(parent: Node) -> Use:
+    if _TEXT_FUNCTION.fullmatch(parent.get("function_name", "").lower()):
+        return "text"
+    if not parent.get("type", "").startswith("COMPARE_"):
+        return "value"
+    for node in _operands(parent):
+        if node["class"] == "CONSTANT":
+            constant = node.get("literal") or node["value"]  # by DuckDB's version
+            text = constant.get("text", constant.get("value"))
+            if constant.get("kind", "STRING") == "STRING" and is_literal_text(text):
+                return "text"
+    return "compared"
 
 
-def _strays(cells: dict[str, pa.Array], types: dict[str, str]) -> str:
-    """Names the cell that keeps a column of mostly numbers from being one."""
-    for name, column in cells.items():
-        numeric = _fit(column, "DOUBLE")
-        if types[name] == "VARCHAR" and pc.any(numeric).as_py():
-            stray = column.filter(pc.invert(numeric))[0].as_py()
-            name = name if re.fullmatch(r"\w+", name) else f'"{name}"'
-            return f"{name} is text, as it holds {stray!r}: try_cast({name} AS DOUBLE) reads it. "
-    return ""
+def _nested(columns: Mapping[Path, pa.Array]) -> dict[str, pa.Array]:
+    """Columns by their paths, as the structs that those paths lead through."""
+    nested = {path[0]: column for path, column in columns.items() if len(path) == 1}
+    for name in {path[0] for path in columns} - nested.keys():
+        fields = _nested({path[1:]: column for path, column in columns.items() if path[0] == name})
+        nested[name] = pc.make_struct(*fields.values(), field_names=list(fields))
+    return nested
+
+
+def _wrong(setting: str, text: str, problem: str, advice: str = "") -> InputError:
+    return InputError(
+        f"{setting} = {text!r}: {problem.splitlines()[0].rstrip('.!')}. {advice}"
+        "Text goes in single quotes and a name with spaces in double ones, as in "
+        "\"main colour\" = 'red'."
+    )

@@ -16,9 +16,10 @@ from corate.input.schema import RawRows, SourceSchema
 
 # Both parsers take a separator of one byte, so this one stands in for a longer one.
 STAND_IN = "\x1f"
-_REPEATING = ("user", "item", "rating", "event", "count")
+_REPEATING = ("user", "item", "rating", "event", "count", "basket", "title", "segment")
 _BATCH_CELLS = 1_000_000
 _QUOTE_ADVICE = "Double a quote inside quotes; if the file does not quote, set input.quote=none."
+_ESCAPE_ADVICE = " If backslashes escape quotes, as Spark writes them, set input.escape=backslash."
 
 
 def delimiter(schema: SourceSchema) -> str:
@@ -49,6 +50,9 @@ def read_delimited(
     for block in blocks:
         while before < skip_lines and block:
             before, block = before + 1, block.partition("\n")[2]
+        if schema.backslashes:
+            block = block.replace("\\\\", "\0").replace(f"\\{schema.quote}", 2 * str(schema.quote))
+            block = block.replace("\0", "\\")
         block, unfinished = unfinished + block, ""
         table = _regular_table(schema, block)
         if table is not None:
@@ -83,10 +87,9 @@ def _regular_table(schema: SourceSchema, block: str) -> pa.Table | None:
     if quoted and not _neatly_quoted(data, single, str(schema.quote)):
         return None
     repeating = pa.dictionary(pa.int32(), pa.string())
-    types = {
-        str(at): repeating if name in _REPEATING else pa.string()
-        for name, at in schema.columns.items()
-    }
+    places = [str(at) for at in schema.columns.values()]
+    types = dict.fromkeys(places, pa.string())
+    types |= {str(at): repeating for name, at in schema.columns.items() if name in _REPEATING}
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
@@ -104,7 +107,9 @@ def _regular_table(schema: SourceSchema, block: str) -> pa.Table | None:
         )
     except pa.ArrowInvalid:
         return None
-    return None if _may_have_long_cell(block) else table.rename_columns(list(schema.columns))
+    if _may_have_long_cell(block):
+        return None
+    return table.select(places).rename_columns(list(schema.columns))
 
 
 def _neatly_quoted(data: bytes, separator: str, quote: str) -> bool:
@@ -165,6 +170,8 @@ def _irregular_rows(
                     f"{least} cells are expected, and the row has {len(cells)}. "
                     "A cell that holds the separator needs quotes."
                 )
+            if f"\\{schema.quote}" in lines[start] and not schema.backslashes:
+                reason += _ESCAPE_ADVICE
             malformed.append(BadRow(before + start + 1, "".join(lines[start:done])[:-1], reason))
         columns = {
             name: pa.array([cells[at] if at < len(cells) else "" for cells in kept], pa.string())

@@ -5,22 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING, BinaryIO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from corate.errors import Unreadable
-from corate.input import limits
-from corate.input.columns import recognise, role_of_folder
+from corate.input.columnar import BATCH_ROWS as BATCH_ROWS
+from corate.input.columnar import column_names, columnar_tables
+from corate.input.columns import with_columns
 from corate.input.delimited import read_delimited
 from corate.input.header import describe_delimited
+from corate.input.packed import compression_of
 from corate.input.records import (
+    arrow_types,
     document_records,
-    is_record,
-    key_types,
+    first_records,
     read_document,
     read_json_lines,
+    starts_json_lines,
 )
 from corate.input.schema import Format, Kind, RawRows, SourceSchema, numbered
 from corate.input.text import byte_blocks, decoded, decoder_for, whole_lines
@@ -29,11 +32,11 @@ if TYPE_CHECKING:
     from corate.settings.input import InputSettings
 
 BLOCK_CHARACTERS = 8_000_000  # parsing a block takes many times its size in memory
-BATCH_ROWS = 1 << 20
 _HEAD_CHARACTERS = 200_000
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
-_JSON_NAME = re.compile(r"\.(jsonl?|ndjson)(\.gz)?$", re.IGNORECASE)
-_FOREIGN = re.compile(r"\.(xlsx?|ods|zip|bz2|xz|zst|7z|tar|tgz|tar\.gz|orc|avro)$", re.IGNORECASE)
+_JSON_NAME = re.compile(r"\.(jsonl?|ndjson)(\.(gz|zst|bz2))?$", re.IGNORECASE)
+_FOREIGN = re.compile(r"\.(zip|xz|7z|tar|tgz|tar\.\w+|avro)$", re.IGNORECASE)
+_COLUMNAR: dict[Format, bytes] = {"parquet": rb"PAR1\x15", "orc": rb"(?s)ORC.*[\0\2-\10]"}
 _DECLARED: dict[str | None, Format] = {"csv": "csv", "tsv": "csv", "jsonl": "jsonl"}
 
 
@@ -55,101 +58,69 @@ def describe(
 ) -> SourceSchema:
     """Look at the start of a file. One without any text has no columns."""
     try:
-        schema = _describe(name, file, kind, settings)
+        return _describe(name, file, kind, settings, folders or {})
     except Unreadable as error:
         raise error.located(name) from None
-    if kind != "ratings":
-        return schema
-    constants = {
-        role: value
-        for key, value in (folders or {}).items()
-        if (role := role_of_folder(key, value, settings)) and role not in schema.columns
-    }
-    return replace(schema, wide=settings.format == "wide", constants=constants)
 
 
 def describe_frame(
     name: str, names: Sequence[str], kind: Kind, settings: InputSettings
 ) -> SourceSchema:
-    wide = kind == "ratings" and settings.format == "wide"
     try:
-        return _named(SourceSchema(name, "frame", wide=wide), names, kind, settings)
+        return with_columns(SourceSchema(name, "frame"), names, kind, settings, {})
     except Unreadable as error:
         raise error.located(name) from None
 
 
-def _named(
-    schema: SourceSchema, names: Sequence[str], kind: Kind, settings: InputSettings
+def _describe(
+    name: str, file: BinaryIO, kind: Kind, settings: InputSettings, folders: Mapping[str, str]
 ) -> SourceSchema:
-    columns = recognise(kind, names, settings) if names else {}
-    return replace(schema, names=tuple(names), columns=columns)
-
-
-def _describe(name: str, file: BinaryIO, kind: Kind, settings: InputSettings) -> SourceSchema:
     if foreign := _FOREIGN.search(name):
         raise Unreadable(f"{foreign[0]} files are not read. Save it as CSV, gzip or Parquet.")
     declared = settings.format if kind == "ratings" else None
-    magic = file.read(5)
-    if declared == "parquet" or name.endswith(".parquet") or magic == b"PAR1\x15":
-        return _named(
-            SourceSchema(name, "parquet"), _parquet(file).schema_arrow.names, kind, settings
-        )
+    start = file.read(16)
+    for columnar, magic in _COLUMNAR.items():
+        if declared == columnar or name.endswith(f".{columnar}") or re.match(magic, start):
+            names = column_names(file, columnar)
+            return with_columns(SourceSchema(name, columnar), names, kind, settings, folders)
 
-    gzipped = magic.startswith(b"\x1f\x8b")
-    if name.endswith(".gz") and len(magic) < 2:
-        raise Unreadable("the gzip file is truncated. Copy it again.")
+    compression = compression_of(name, start)
+    if compression == "excel":
+        dialect = {"separator": "\t", "quote": '"', "escape": "quote"}
+        settings = settings.model_copy(update=dialect)
     decoder = decoder_for(settings.encoding)
-    texts = decoded(byte_blocks(file, gzipped), decoder)
+    texts = decoded(byte_blocks(file, compression), decoder)
     head = ""
     while len(head) < _HEAD_CHARACTERS and (text := next(texts, None)) is not None:
         head += text
-    schema = SourceSchema(name, "csv", encoding=decoder.encoding.name, gzipped=gzipped)
+    schema = SourceSchema(name, "csv", encoding=decoder.encoding.name, compression=compression)
     if declared in _DECLARED:
         schema = replace(schema, format=_DECLARED[declared])
     elif head.strip() and (
         declared == "json" or _JSON_NAME.search(name) or _JSON_START.match(head)
     ):
-        lines = is_record(head.lstrip().partition("\n")[0])
-        schema = replace(schema, format="jsonl" if lines else "json")
+        schema = replace(schema, format="jsonl" if starts_json_lines(head) else "json")
 
-    texts = decoded(byte_blocks(file, gzipped), decoder_for(settings.encoding))
+    texts = chain([head], texts)
     if schema.format == "json":
         keys = {key: None for record in document_records(texts) for key in record}
-        return _named(schema, list(keys), kind, settings)
+        return with_columns(schema, list(keys), kind, settings, folders)
     head = next(whole_lines(texts, _HEAD_CHARACTERS), "")
     if schema.format == "csv":
-        return describe_delimited(schema, head, kind, settings)
-    types = key_types(head)
-    if head.strip() and not types:
+        return describe_delimited(schema, head, kind, settings, folders)
+    records = first_records(head)
+    keys = {key: None for record in records for key in record}
+    if head.strip() and not keys:
         raise Unreadable("its first lines are not JSON objects. Check input.format.")
-    return _named(replace(schema, json_types=types), list(types), kind, settings)
-
-
-def _parquet(file: BinaryIO, encoded: Sequence[str] = ()) -> pq.ParquetFile:
-    try:
-        return pq.ParquetFile(
-            file, read_dictionary=encoded, buffer_size=limits.MIB, pre_buffer=False
-        )
-    except (pa.ArrowException, OSError) as error:
-        raise Unreadable(f"not a whole Parquet file ({error}). Copy it again.") from None
-
-
-def cut(index: int, schema: SourceSchema, path: str, size: int, split_bytes: int) -> list[Split]:
-    """Cut a local file into splits of about `split_bytes`."""
-    count = -(-size // split_bytes)
-    if count <= 1 or not schema.splittable:
-        return [Split(index)]
-    if schema.format == "parquet":
-        size = pq.read_metadata(path).num_row_groups
-    starts = sorted({size * part // count for part in range(count)})
-    return [Split(index, *span) for span in zip(starts, [*starts[1:], None], strict=True)]
+    schema = with_columns(schema, list(keys), kind, settings, folders)
+    return replace(schema, json_types=arrow_types(schema, records))
 
 
 def read_split(schema: SourceSchema, file: BinaryIO, split: Split) -> Iterator[RawRows]:
-    if schema.format != "parquet":
-        blocks = byte_blocks(file, schema.gzipped, split.start, split.stop)
+    if schema.format not in _COLUMNAR:
+        blocks = byte_blocks(file, schema.compression, split.start, split.stop)
         return read_bytes(schema, blocks, starts_file=not split.start, ends_file=not split.stop)
-    return read_tables(schema, _parquet_tables(schema, file, split))
+    return read_tables(schema, columnar_tables(schema, file, split.start, split.stop))
 
 
 def read_bytes(
@@ -171,19 +142,3 @@ def read_tables(schema: SourceSchema, tables: Iterable[pa.Table]) -> Iterator[Ra
     for table in tables:
         yield numbered(table.rename_columns(list(schema.columns)), before)
         before += len(table)
-
-
-def _parquet_tables(schema: SourceSchema, file: BinaryIO, split: Split) -> Iterator[pa.Table]:
-    names = [schema.names[at] for at in schema.columns.values()]
-    narrow = schema.has("user") and schema.has("item")
-    ids = [schema.names[schema.columns[role]] for role in ("user", "item") if narrow]
-    types = _parquet(file).schema_arrow
-    parquet = _parquet(file, [name for name in ids if types.field(name).type == pa.string()])
-    groups = range(parquet.num_row_groups)[split.start : split.stop]
-    # Items may carry long texts or vectors, and a wide table has many cells in a row.
-    rows = BATCH_ROWS if narrow else max(1, min(BATCH_ROWS // len(names), 20_000))
-    try:
-        for batch in parquet.iter_batches(rows, groups, names, use_threads=False):
-            yield pa.table(batch).select(names)
-    except (pa.ArrowException, OSError, KeyError) as error:
-        raise Unreadable(f"the Parquet data cannot be read ({error}).") from None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -11,15 +12,18 @@ from typing import TYPE_CHECKING
 
 from corate.errors import Unreadable, listed, shown
 from corate.input import limits
-from corate.input.columns import WIDE_ADVICE, header_words, id_role, plain, recognise
+from corate.input.columns import header_words, id_role, with_columns
 from corate.input.delimited import STAND_IN, reader
-from corate.input.schema import Kind, SourceSchema
+from corate.input.names import plain
+from corate.input.roles import WIDE_ADVICE
+from corate.input.schema import PAIRED, Kind, SourceSchema
 
 if TYPE_CHECKING:
     from corate.settings.input import InputSettings
 
+_HIVE = "\x01"
 # Where several fit, the first wins: a comma may be a decimal mark, and a bar a list of genres.
-_SEPARATORS = ["::", "\t", ";", ",", "|"]
+_SEPARATORS = ["::", _HIVE, "\t", ";", ",", "|"]
 _TITLE_LINES = 3
 _SAMPLE_LINES = 50
 _SAMPLE_LINE_CHARACTERS = 400
@@ -28,7 +32,7 @@ _TIME = re.compile(r"\s*(\d{8,}(\.\d*)?|\d+[-/.]\d+[-/.]\d+.*)\s*")
 
 
 def describe_delimited(
-    schema: SourceSchema, head: str, kind: Kind, settings: InputSettings
+    schema: SourceSchema, head: str, kind: Kind, settings: InputSettings, folders: Mapping[str, str]
 ) -> SourceSchema:
     """Complete `schema` with the dialect, the header and the columns."""
     lines = [line + "\n" for line in head.split("\n")]
@@ -45,7 +49,8 @@ def describe_delimited(
     sample = [lines[at] for at in filled] if header is None else [lines[header]]
     separator = settings.separator if kind == "ratings" else None
     separator = separator or _sniff(sample, settings.separator)
-    if separator is None and kind in ("ratings", "pairs"):
+    id_in_folder = any(plain(key) in header_words(kind, settings) for key in folders)
+    if separator is None and kind in PAIRED and not id_in_folder:
         raise Unreadable(
             f"cannot tell what separates the cells of {shown(sample[0].strip())} and the rows "
             "below it. Set input.separator, and check that all rows have as many cells."
@@ -56,14 +61,15 @@ def describe_delimited(
     if header is not None:
         _refuse_rows_above(filled, header)
     start = first if header is None else header
-    unquoted = settings.quote == "none" or (separator == "::" and lines[start][0] != '"')
+    unquoted = settings.quote == "none" or (separator in ("::", _HIVE) and lines[start][0] != '"')
     schema = replace(
         schema,
         separator=separator or STAND_IN,
         quote=None if unquoted else settings.quote,
+        backslashes=settings.escape == "backslash" and not unquoted,
         has_header=header is not None,
     )
-    return _with_columns(schema, lines, start, kind, settings)
+    return _with_columns(schema, lines, start, kind, settings, folders)
 
 
 def _header_line(filled: dict[int, list[str]], kind: Kind, settings: InputSettings) -> int | None:
@@ -83,7 +89,7 @@ def _header_line(filled: dict[int, list[str]], kind: Kind, settings: InputSettin
         and not _NUMBER.fullmatch(cells[0])
     }
     # A title such as "Product" names a column by chance, and gives way to a fuller row.
-    paired = kind in ("ratings", "pairs")
+    paired = kind in PAIRED
     full = [at for at, count in naming.items() if count > paired and sum(map(bool, top[at])) > 1]
     if len(full) > 1 and plain(top[full[1]][0]) in words and _is_title(top[full[0]], top[full[1]]):
         del full[0]
@@ -121,7 +127,12 @@ def _sniff(lines: list[str], chosen: str | None) -> str | None:
 
 
 def _with_columns(
-    schema: SourceSchema, lines: list[str], start: int, kind: Kind, settings: InputSettings
+    schema: SourceSchema,
+    lines: list[str],
+    start: int,
+    kind: Kind,
+    settings: InputSettings,
+    folders: Mapping[str, str],
 ) -> SourceSchema:
     unread = iter(lines[start:])
     records = reader(schema, unread, strict=False)
@@ -154,11 +165,11 @@ def _with_columns(
                 f"it holds {shown(schema.separator)}; or add a header that names the id column.",
                 start + 1,
             )
-    columns = recognise(kind, names, settings, schema.has_header)
+    schema = with_columns(schema, names, kind, settings, folders)
     if not schema.has_header:
-        _refuse_doubtful_rows(rows, columns, kind, settings)
+        _refuse_doubtful_rows(rows, schema.columns, kind, settings)
     skip_lines = start + first_row_lines * schema.has_header
-    return replace(schema, names=tuple(names), columns=columns, skip_lines=skip_lines)
+    return replace(schema, skip_lines=skip_lines)
 
 
 def _refuse_doubtful_rows(
@@ -191,7 +202,7 @@ def _refuse_doubtful_rows(
             )
     elif wordy:
         role = id_role(kind)
-        setting = "input.user and input.item" if kind == "pairs" else f"input.{role}s_id"
+        setting = "input.user and input.item" if kind in PAIRED else f"input.{role}s_id"
         raise Unreadable(
             f"is {listed(rows[0])} a header? It names no known id column. If it is, set "
             f"{setting}; if not, add a header."

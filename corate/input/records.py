@@ -1,7 +1,7 @@
 """Rows of JSON: a record on each line, a list of records, or {user: {item: rating}}."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,33 +12,70 @@ from corate.errors import Unreadable, shown
 from corate.input import limits
 from corate.input.delimited import line_finder
 from corate.input.problems import BadRow
-from corate.input.schema import RawRows, SourceSchema, numbered
+from corate.input.schema import WHERE, RawRows, SourceSchema, numbered
+from corate.input.shapes import MAY_BE_UNUSABLE, not_an_id
+
+Path = tuple[str, ...]
 
 _BATCH_ROWS = 500_000
-_ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64()}
+_NUMERIC = ("rating", "count", "time", "rank")  # of other numbers, the text is wanted
 # Numbers stay as typed, since they may be ids.
 _AS_TYPED: dict[str, Any] = {"parse_int": str, "parse_float": str, "parse_constant": str}
 _RECORD = json.JSONDecoder(**_AS_TYPED)
 
 
-def is_record(line: str) -> bool:
-    """Whether a first line starts JSON Lines, rather than a document."""
-    try:
-        record = json.loads(line)
-    except (ValueError, RecursionError):
-        return False
-    return isinstance(record, dict) and not all(isinstance(v, dict) for v in record.values())
+def starts_json_lines(head: str) -> bool:
+    """A single line of objects inside an object is the document {user: {item: rating}}."""
+    first, _, rest = head.lstrip().partition("\n")
+    return any(
+        rest.strip() or not all(isinstance(value, dict) for value in record.values())
+        for record in first_records(first)
+    )
 
 
-def key_types(head: str) -> dict[str, pa.DataType]:
-    """The keys of the first records, with the types that Arrow should try for them."""
-    types: dict[str, pa.DataType] = {}
+def first_records(head: str) -> list[dict[str, Any]]:
+    records = []
     for line in head.split("\n"):
-        with suppress(ValueError, AttributeError, RecursionError):  # reading the rows reports it
-            for key, value in json.loads(line).items():
-                if key not in types or isinstance(value, float):
-                    types[key] = _ARROW_TYPES.get(type(value), pa.string())
-    return types
+        with suppress(ValueError, RecursionError):  # reading the rows reports it
+            records.append(json.loads(line))
+    return [record for record in records if isinstance(record, dict)]
+
+
+def arrow_types(schema: SourceSchema, records: list[dict[str, Any]]) -> pa.Schema:
+    """The types that Arrow should try. Where they do not fit, a block is read the slow way."""
+    wanted = [(_path(schema, role), role) for role in schema.columns]
+    return pa.schema(_type_of(records, wanted, _has_pairs(schema)) if wanted else [])
+
+
+def _type_of(values: list[Any], wanted: list[tuple[Path, str]], lists: bool) -> pa.DataType:
+    inner = [(path, role) for path, role in wanted if path]
+    if (lists or inner) and any(isinstance(value, list) for value in values):
+        elements = [each for value in values if isinstance(value, list) for each in value]
+        return pa.list_(_type_of(elements, wanted, lists))
+    if inner:
+        objects = [value for value in values if isinstance(value, dict)]
+        fields = {
+            key: _type_of(
+                [each.get(key) for each in objects],
+                [(path[1:], role) for path, role in inner if path[0] == key],
+                lists,
+            )
+            for key in dict.fromkeys(path[0] for path, _ in inner)
+        }
+        return pa.struct(fields) if len(inner) == len(wanted) else pa.null()
+    kinds = set(map(type, values)) - {type(None)}
+    numeric = all(role in _NUMERIC or role.startswith(WHERE) for _, role in wanted)
+    if kinds and kinds <= {int, float} and numeric and (float in kinds or wanted[0][1] != "time"):
+        return pa.float64()
+    return pa.int64() if kinds == {int} else pa.bool_() if kinds == {bool} else pa.string()
+
+
+def _path(schema: SourceSchema, role: str) -> Path:
+    return schema.names[schema.columns[role]], *schema.fields.get(role, ())
+
+
+def _has_pairs(schema: SourceSchema) -> bool:
+    return schema.has("user") and schema.has("item")
 
 
 def read_json_lines(schema: SourceSchema, blocks: Iterable[str]) -> Iterator[RawRows]:
@@ -64,29 +101,26 @@ def read_json_lines(schema: SourceSchema, blocks: Iterable[str]) -> Iterator[Raw
 
 def _every_key_matters(schema: SourceSchema) -> bool:
     """Whether a key that the first records lack, a rating say, would have been read."""
-    return schema.feedback == "presence" and len(schema.columns) == len(schema.names)
+    all_read = len({*schema.columns.values()}) == len(schema.names)
+    return schema.feedback == "presence" and all_read and not schema.fields
 
 
 def _regular_table(schema: SourceSchema, block: str) -> pa.Table | None:
-    keys = [schema.names[at] for at in schema.columns.values()]
-    types = pa.schema({key: schema.json_types[key] for key in keys})
-    for role, key in zip(schema.columns, keys, strict=True):
-        if role not in ("rating", "count", "time") and schema.json_types[key] == pa.float64():
-            return None  # the number's text is wanted
     data = block.encode()
     try:
         table = pyarrow.json.read_json(
             pa.BufferReader(data),
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
             pyarrow.json.ParseOptions(
-                types,
+                schema.json_types,
                 unexpected_field_behavior="error" if _every_key_matters(schema) else "ignore",
             ),
         )
         table.validate(full=True)
     except pa.ArrowInvalid:
         return None
-    return table.rename_columns(list(schema.columns))
+    keys = [schema.names[at] for at in schema.columns.values()]
+    return table.select(keys).rename_columns(list(schema.columns))
 
 
 def _record(schema: SourceSchema, line: str) -> dict[str, Any]:
@@ -97,7 +131,7 @@ def _record(schema: SourceSchema, line: str) -> dict[str, Any]:
     if not isinstance(record, dict):
         raise ValueError("the line is not one whole JSON object.")
     if _every_key_matters(schema):
-        for key in record.keys() - schema.json_types.keys():
+        for key in record.keys() - set(schema.names):
             raise ValueError(f"the first records lack {shown(key)}. Add it to one, even as null.")
     return record
 
@@ -137,14 +171,44 @@ def read_document(schema: SourceSchema, texts: Iterable[str]) -> Iterator[RawRow
 
 def _table(schema: SourceSchema, records: list[dict[str, Any]]) -> pa.Table:
     try:
-        return pa.table(
-            {
-                name: pa.array([_text(row.get(schema.names[at])) for row in records], pa.string())
-                for name, at in schema.columns.items()
-            }
-        )
+        return pa.table({role: _column(schema, role, records) for role in schema.columns})
     except UnicodeEncodeError as error:
         raise Unreadable(f"{shown(error.object)} holds half of a surrogate pair.") from None
+
+
+def _column(schema: SourceSchema, role: str, records: list[dict[str, Any]]) -> pa.Array:
+    """Text, or lists of it where rows are to be made of them."""
+    key, *path = _path(schema, role)
+    values = [record.get(key) for record in records]
+    if path:
+        values = [_at(value, path) for value in values]
+    if {*map(type, values)} <= {str, type(None)}:
+        return pa.array(values, pa.string())
+
+    def text(value: Any) -> str | None:
+        if isinstance(value, dict | tuple) and role in ("user", "item"):
+            raise not_an_id(schema, role, list(dict(value)))
+        return None if isinstance(value, dict | tuple) and role in MAY_BE_UNUSABLE else _text(value)
+
+    if not (_has_pairs(schema) and any(isinstance(value, list) for value in values)):
+        return pa.array(map(text, values), pa.string())
+    lists = [None if value is None else list(map(text, _leaves(value))) for value in values]
+    return pa.array(lists, pa.list_(pa.string()))
+
+
+def _at(value: Any, path: Sequence[str]) -> Any:
+    """What a path leads to. Through a list, it leads to a list."""
+    if not path:
+        return value
+    if isinstance(value, list):
+        return [_at(element, path) for element in value]
+    return _at(dict(value).get(path[0]), path[1:]) if isinstance(value, dict | tuple) else None
+
+
+def _leaves(value: Any) -> list[Any]:
+    return (
+        [leaf for each in value for leaf in _leaves(each)] if isinstance(value, list) else [value]
+    )
 
 
 def _text(value: Any) -> str | None:

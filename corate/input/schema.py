@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
 import pyarrow as pa
 
 from corate.data.interactions import Feedback
@@ -14,8 +15,11 @@ from corate.input.problems import BadRow
 if TYPE_CHECKING:
     from corate.engine import Blocks
 
-Kind = Literal["ratings", "pairs", "items", "users", "item_ids", "user_ids"]
-Format = Literal["csv", "jsonl", "json", "parquet", "frame"]
+Kind = Literal["ratings", "pairs", "lists", "items", "users", "item_ids", "user_ids"]
+PAIRED = ("ratings", "pairs", "lists")  # the kinds with a user and an item in each row
+Format = Literal["csv", "jsonl", "json", "parquet", "orc", "frame"]
+Compression = Literal["gzip", "bz2", "zstd", "excel"]  # a workbook is unpacked to delimited text
+WHERE = "where:"  # begins our name for a column that `input.where` reads
 
 
 @dataclass(frozen=True)
@@ -24,19 +28,32 @@ class SourceSchema:
     format: Format
     names: tuple[str, ...] = ()  # as in the file; "1", "2" and so on where it has no header
     columns: dict[str, int] = field(default_factory=dict)  # those to read: our name -> position
+    fields: dict[str, tuple[str, ...]] = field(default_factory=dict)  # paths into nested columns
     constants: dict[str, str] = field(default_factory=dict)  # from folders named key=value
+    folder_keys: dict[str, str] = field(default_factory=dict)  # the key of each constant
     wide: bool = False
     encoding: str = "utf-8"
-    gzipped: bool = False
+    compression: Compression | None = None
     separator: str = ","
     quote: str | None = '"'
+    backslashes: bool = False  # whether they escape quotes
     has_header: bool = True
     skip_lines: int = 0  # the header and whatever is above it
-    json_types: dict[str, pa.DataType] = field(default_factory=dict)
+    json_types: pa.Schema | None = None  # what Arrow should try to read JSON Lines as
     counts_rows: bool = True  # false where rows have no order, and so no number
 
     def has(self, role: str) -> bool:
         return role in self.columns or role in self.constants
+
+    def name_of(self, role: str) -> str:
+        """The file's name for one of the columns that are read."""
+        if role in self.constants:
+            return self.folder_keys[role]
+        return ".".join([self.names[self.columns[role]].strip(), *self.fields.get(role, ())])
+
+    @property
+    def is_json(self) -> bool:
+        return self.format in ("json", "jsonl")
 
     @property
     def feedback(self) -> Feedback:
@@ -50,7 +67,7 @@ class SourceSchema:
 
     @property
     def splittable(self) -> bool:
-        plain_text = self.has_lines and self.encoding == "utf-8" and not self.gzipped
+        plain_text = self.has_lines and self.encoding == "utf-8" and not self.compression
         return plain_text or self.format == "parquet"
 
 
@@ -59,10 +76,13 @@ class RawRows:
     """Cells as the file has them, under our column names, not yet checked."""
 
     table: pa.Table
-    lines: Sequence[int]  # of each row, from 1 at the start of the split that is being read
+    lines: (
+        Sequence[int] | np.ndarray
+    )  # of each row, from 1 at the start of the split that is being read
     last_line: int
     source: Callable[[int], str] | None = None  # a line's text
     malformed: Sequence[BadRow] = ()
+    itemless: np.ndarray | None = None  # the rows whose list of items is empty
 
     def bad_row(self, index: int, reason: str) -> BadRow:
         line = int(self.lines[index])
@@ -89,3 +109,4 @@ class ScanPlan:
     schemas: list[SourceSchema]
     # Given the files not to split. Readings are lazy, so they cannot pass through a union.
     readings: Callable[[Collection[int]], list[Blocks[Reading]]]
+    require_unchanged: Callable[[], None] = lambda: None  # raises if a file has changed

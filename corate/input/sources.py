@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corate.data.interactions import Catalogue, Interactions, Sources
-from corate.engine import Engine
-from corate.errors import InputError
+from corate.data.interactions import Catalogue, Sources
+from corate.engine import Blocks, Engine
+from corate.errors import InputError, listed, shown
+from corate.input.account import account
 from corate.input.catalogue import refuse_strangers, unique_rows
-from corate.input.checks import RatingsCheck, TextCheck
-from corate.input.columns import has_events, id_role
+from corate.input.columns import id_role
 from corate.input.condition import items_meeting
-from corate.input.rule_files import ids_to_seek, refuse_garbled, suspects
+from corate.input.exclusion import without_excluded
+from corate.input.id_checks import ListsCheck, TextCheck
+from corate.input.matching import Match, ids_of, match_ids, match_pairs
+from corate.input.ratings import commonest_titles, interactions, scan_ratings
+from corate.input.roles import find_column
+from corate.input.rules import Rules, read_ids, read_rules, scan_pairs
 from corate.input.scan import Scanned, scan
 from corate.input.scan_plan import plan_scan
 from corate.input.schema import Kind, ScanPlan
@@ -23,11 +30,9 @@ from corate.input.schema import Kind, ScanPlan
 if TYPE_CHECKING:
     from corate.settings import Settings
 
-_PAIR = ["user", "item"]
-
 
 class Paths(NamedTuple):
-    """Each input is a path or a DataFrame."""
+    """Each input is a path or a frame."""
 
     ratings: Any
     items: Any = None
@@ -36,128 +41,162 @@ class Paths(NamedTuple):
 
 
 def read_sources(engine: Engine, paths: Paths, settings: Settings) -> Sources:
-    given = cast(dict[Kind, Any], paths._asdict())
-    # Every header is looked at before any rows are, so that a wrong name fails at once.
-    plans = {
-        kind: plan_scan(engine, source, kind, settings.input)
-        for kind, source in given.items()
-        if source is not None
-    }
-    rules = _read_rules(engine, settings)
-    excluded = rules.get("excluded_users")
-    share = settings.input.max_bad_share
+    with ExitStack() as on_failure:
+        sources = _read(engine, paths, settings, on_failure)
+        on_failure.pop_all()
+    return sources
 
-    scans: dict[str, Scanned] = {}
-    catalogues: dict[str, Catalogue] = {}
-    samples: dict[str, list[str]] = {}
+
+def read_lists(engine: Engine, path: Any, sources: Sources, settings: Settings) -> Blocks[pa.Table]:
+    """Another system's lists as user, item and rank, persisted."""
+    check = ListsCheck(settings.input, excluded_users=sources.excluded_users)
+    return scan(engine, plan_scan(engine, path, "lists", settings.input), check).tables
+
+
+def _read(engine: Engine, paths: Paths, settings: Settings, on_failure: ExitStack) -> Sources:
+    rules = read_rules(engine, settings)
+    if rules.blocked_pairs:
+        on_failure.callback(rules.blocked_pairs.unpersist)
+    excluded, share = rules.excluded_users, settings.input.max_bad_share
+    plans = _plans(engine, paths, settings, excluded)
+    segment = _segment_of_users(plans, settings.input.segment)
+
+    scans: dict[Kind, Scanned[Any]] = {}
+    catalogues: dict[str, tuple[Catalogue, list[str]]] = {}
     for kind, plan in plans.items():
         if kind == "pairs":
-            scans[kind] = scan(engine, plan, TextCheck(_PAIR, _PAIR, None, excluded), share)
+            scans[kind] = scan_pairs(engine, plan, settings, excluded, share)
+            on_failure.callback(scans[kind].release)
         elif kind != "ratings":
-            role = id_role(kind)
-            columns = list(dict.fromkeys(name for file in plan.schemas for name in file.columns))
-            check = TextCheck([role], columns, settings.input.decimal, excluded)
+            role, columns = id_role(kind), _columns_of(plan, id_role(kind))
+            check = TextCheck(settings.input, [role], columns, excluded_users=excluded)
             scans[kind] = scan(engine, plan, check, share)
+            catalogues[role] = unique_rows(scans[kind].tables, columns, plan.name)
+            on_failure.callback(catalogues[role][0].table.unpersist)
             if not scans[kind].read:
                 raise InputError(f"{plan.name}: there are no {kind} in it.")
-            catalogues[role], samples[role] = unique_rows(scans[kind].tables, columns, plan.name)
-
-    least, garbled = settings.input.min_id_match, suspects(rules, settings.rules)
+    items, users = (
+        catalogues[role][0] if role in catalogues else None for role in ("item", "user")
+    )
+    allowed = rules.allowed_items
     if settings.rules.condition:
-        met = items_meeting(catalogues.get("item"), settings.rules.condition)
-        listed = rules.get("allowed_items", met)
-        rules["allowed_items"] = met.filter(pc.is_in(met, listed))
-    sought = {
-        role: pa.array(ids, pa.string())
-        for role in _PAIR
-        if (ids := [*samples.get(role, ()), *ids_to_seek(garbled, role)])
-    }
-    log, found = _read_log(engine, plans["ratings"], settings, excluded, sought)
-    for role, catalogue in catalogues.items():
-        rated = len(found[role].intersection(samples[role]))
-        refuse_strangers(catalogue, samples[role], rated, log.chunks, least)
-    if least:
-        refuse_garbled(garbled, found)
-    all_bad = [log.bad_rows, *(scanned.bad_rows for scanned in scans.values())]
-    if bad_rows := [rows for rows in all_bad if rows is not None]:
+        met = items_meeting(items, settings.rules.condition)
+        allowed = met if allowed is None else met.filter(pc.is_in(met, allowed))
+
+    rated = scans["ratings"] = scan_ratings(engine, plans["ratings"], settings, excluded)
+    on_failure.callback(rated.release)
+    for catalogue, sample in catalogues.values():
+        refuse_strangers(catalogue, sample, rated.tables, settings.input.min_id_match)
+    log = interactions(plans["ratings"].schemas[0], rated)
+    if bad_rows := [scanned.bad_rows for scanned in scans.values() if scanned.bad_rows]:
         log = replace(log, bad_rows=engine.union(bad_rows))
-    wanted = scans["pairs"].tables if "pairs" in scans else None
-    return Sources(log, catalogues.get("item"), catalogues.get("user"), wanted, **rules)
+    segments, titles = map(rated.by_products.get, ("segments", "titles"))
+    if users and segment:
+        if segments:
+            segments.unpersist()
+        segments = users.table.map(lambda table: _segments(table, segment)).filter(len)
+    sources = Sources(
+        log,
+        items,
+        users,
+        scans["pairs"].tables if "pairs" in scans else None,
+        allowed,
+        rules.blocked_items,
+        rules.blocked_pairs,
+        excluded,
+        titles=commonest_titles(titles) if titles else None,
+        segments=segments,
+        audience_items=read_ids(engine, settings.output.audiences, "item_ids", settings),
+    )
+    matches = _matches(sources, rules, scans.values(), plans, settings)
+    facts, notes = account(scans, matches)
+    return replace(sources, facts=facts, notes=notes)
 
 
-def _read_rules(engine: Engine, settings: Settings) -> dict[str, Any]:
-    """No bad row is allowed here: a rule that is set aside is a rule that is broken."""
-    kinds: dict[str, Kind] = {
-        "allowed_items": "item_ids",
-        "blocked_items": "item_ids",
-        "blocked_pairs": "pairs",
-        "excluded_users": "user_ids",
-    }
-    rules = {}
-    for rule, kind in kinds.items():
-        if (path := getattr(settings.rules, rule, None)) is None:
-            continue
-        ids = _PAIR if kind == "pairs" else [id_role(kind)]
-        tables = scan(
-            engine, plan_scan(engine, path, kind, settings.input), TextCheck(ids, ids)
-        ).tables
-        if kind == "pairs":
-            rules[rule] = tables
-            continue
-        parts = [part for table in tables.collect() for part in table.column(0).chunks]
-        tables.unpersist()
-        rules[rule] = pa.chunked_array(parts, pa.string()).unique()
-        if rule == "allowed_items" and not parts:
-            raise InputError(
-                f"{path}: rules.allowed_items lists no item, so none could be offered."
-            )
-    return rules
+def _plans(
+    engine: Engine, paths: Paths, settings: Settings, excluded: pa.Array | None
+) -> dict[Kind, ScanPlan]:
+    """Every header is looked at before any rows are, so that a wrong name fails at once."""
+    kinds: tuple[Kind, ...] = ("ratings", "items", "users", "pairs")
+    try:
+        return {
+            kind: plan_scan(engine, source, kind, settings.input)
+            for kind, source in zip(kinds, paths, strict=True)
+            if source is not None
+        }
+    except InputError as error:
+        raise InputError(without_excluded(str(error), excluded)) from None
 
 
-def _read_log(
-    engine: Engine,
-    plan: ScanPlan,
+def _columns_of(plan: ScanPlan, role: str) -> list[str]:
+    names = (name for file in plan.schemas for name in (*file.columns, *file.constants))
+    return list(dict.fromkeys([role, *names]))
+
+
+def _segment_of_users(plans: dict[Kind, ScanPlan], name: str | None) -> str | None:
+    """The column of `--users` that `input.segment` names. Otherwise the ratings must have it."""
+    if name is None:
+        return None
+    columns = _columns_of(plans["users"], "user")[1:] if "users" in plans else []
+    if not name.isdecimal() and (at := find_column(name, columns)) is not None:
+        return columns[at]
+    schemas = plans["ratings"].schemas
+    if schemas and not any(schema.has("segment") for schema in schemas):
+        raise InputError(
+            f"input.segment is {shown(name)}, which is no column of the ratings or of --users. "
+            f"They have {listed([*schemas[0].names, *columns])}."
+        )
+    return None
+
+
+def _segments(users: pa.Table, column: str) -> pa.Table:
+    table = pa.table({"user": users["user"], "segment": users[column]}).drop_null()
+    return table.append_column("rows", pa.repeat(1, len(table)))
+
+
+def _matches(
+    sources: Sources,
+    rules: Rules,
+    scans: Iterable[Scanned[Any]],
+    plans: dict[Kind, ScanPlan],
     settings: Settings,
-    excluded: pa.Array | None,
-    sought: dict[str, pa.Array],
-) -> tuple[Interactions, dict[str, set[str]]]:
-    if not plan.schemas:
-        raise InputError(f"{plan.name}: there are no ratings: it is empty.")
-    first = plan.schemas[0]
-    for schema in plan.schemas:
-        if schema.feedback != first.feedback:
-            holds = {"ratings": "ratings", "events": "events or counts", "presence": "only ids"}
-            raise InputError(
-                f"{first.name} holds {holds[first.feedback]}, but {schema.name} holds "
-                f"{holds[schema.feedback]}. Give all parts the same columns, or use a glob."
+) -> dict[str, Match]:
+    """How each rule's file matches the input. Raises at a near miss."""
+    log, engine = sources.interactions, sources.interactions.chunks.engine
+
+    def known(role: str) -> Blocks[pa.Array]:
+        catalogue = sources.items if role == "item" else sources.users
+        tables = [log.chunks, catalogue and catalogue.table, log.guests if role == "item" else None]
+        parts = [ids_of(own, role) for own in tables if own]
+        if role == "user" and (
+            gone := set().union(*(scanned.survey.excluded for scanned in scans))
+        ):
+            parts.append(engine.parallelize([pa.array(gone)]))
+        return engine.union(parts)
+
+    def checked(match: Match, file: str) -> Match:
+        if match.example and settings.input.min_id_match:
+            raise match.example.error(file)
+        return match
+
+    scans, matches = list(scans), {}
+    for rule, ids in vars(rules).items():
+        if ids is not None:
+            role = "user" if rule == "excluded_users" else "item"
+            pairs = rule == "blocked_pairs"
+            match = (
+                match_pairs(ids, known("user"), known("item"))
+                if pairs
+                else match_ids(role, ids, known(role))
             )
-        if settings.input.window() and not schema.has("time"):
-            raise InputError(
-                f"{schema.name}: input.window_days and input.until need a time column. "
-                "Name it in input.time."
-            )
-    has_time = any(schema.has("time") for schema in plan.schemas)
-    happened = any(
-        not file.wide and has_events(file.names, settings.input) for file in plan.schemas
-    )
-    check = replace(RatingsCheck.of(settings, has_time, excluded), unrated_are_seen=happened)
-    scanned = scan(engine, plan, check, settings.input.max_bad_share, sought)
-    if scanned.read == sum(scanned.dropped.values()):
-        scanned.tables.unpersist()
-        counts = ", ".join(f"{reason}: {count:,}" for reason, count in scanned.dropped.items())
-        why = f" to learn from, as every row was dropped ({counts})" if counts else " in it"
-        advice = " Check input.window_days and input.until." if check.window else ""
-        raise InputError(f"{plan.name}: there are no ratings{why}.{advice}")
-    columns = (
-        {} if first.wide else {role: first.names[at].strip() for role, at in first.columns.items()}
-    )
-    log = Interactions(
-        scanned.tables,
-        first.feedback,
-        has_time,
-        scanned.read,
-        scanned.dropped,
-        scanned.bad_rows,
-        columns,
-    )
-    return log, scanned.found
+            matches[rule] = checked(match, getattr(settings.rules, rule))
+    if sources.audience_items is not None:
+        checked(
+            match_ids("item", sources.audience_items, known("item")), str(settings.output.audiences)
+        )
+    if sources.pairs:
+        # Here a stray near miss is only someone unknown.
+        match = match_pairs(sources.pairs, known("user"), known("item"))
+        if match.missed > match.matched:
+            checked(match, plans["pairs"].name)
+    return matches

@@ -1,9 +1,7 @@
 """Bytes to blocks of whole lines."""
 
 import codecs
-import gzip
 import io
-import zlib
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
@@ -11,19 +9,20 @@ import webencodings
 
 from corate.errors import Unreadable
 from corate.input import limits
+from corate.input.packed import unpacked
+from corate.input.schema import Compression
 
 READ_BYTES = 1 << 18
 _ENCODING_ADVICE = "Set input.encoding to the file's, such as latin-1, gb18030 or utf-16-le."
 
 
 def byte_blocks(
-    file: BinaryIO, gzipped: bool = False, start: int = 0, stop: int | None = None
+    file: BinaryIO, compression: Compression | None = None, start: int = 0, stop: int | None = None
 ) -> Iterator[bytes]:
     """All of a file, or the lines that begin after `start` and no later than `stop`."""
     file.seek(start)
-    if gzipped:
-        unzipped = gzip.GzipFile(fileobj=file)
-        yield from iter(lambda: unzipped.read1(READ_BYTES), b"")
+    if compression:
+        yield from unpacked(file, compression, READ_BYTES)
         return
     if start:
         for _ in _rest_of_line(file):
@@ -68,8 +67,10 @@ def decoded(blocks: Iterable[bytes], decoder: webencodings.IncrementalDecoder) -
         raise Unreadable(reason, line) from None
     except UnicodeError as error:
         raise Unreadable(f"{error}. {_ENCODING_ADVICE}", line) from None
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        reason = f"the gzip file is truncated or damaged after {line - 1:,} lines. Copy it again."
+    except EOFError as packing:
+        reason = (
+            f"the {packing} file is truncated or damaged after {line - 1:,} lines. Copy it again."
+        )
         raise Unreadable(reason, line) from None
 
 

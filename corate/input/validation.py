@@ -6,14 +6,14 @@ from collections import Counter
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from corate.data.cells import as_ids, as_text, flags
 from corate.errors import shown
 from corate.input.problems import BadRow
 from corate.input.schema import RawRows, SourceSchema
+from corate.input.survey import Survey
 
 BAD = "bad row"
+_SHOWN_CAUSES = 20
 
 
 class Validation:
@@ -24,7 +24,9 @@ class Validation:
         self.alive = np.ones(len(rows.table), bool)
         self.dropped = Counter({BAD: len(rows.malformed)})
         self.read = len(rows.table) + len(rows.malformed)
+        self.survey = Survey(Counter(_cause(row.reason) for row in rows.malformed))
         self.table: pa.Table = None  # the valid rows, once a check has finished
+        self.by_products: dict[str, pa.Table] = {}  # guests, titles and segments
         self._refusals: list[tuple[np.ndarray, str, str]] = []
 
     def column(self, name: str) -> pa.Array:
@@ -38,10 +40,11 @@ class Validation:
     def drop(self, mask: np.ndarray, reason: str) -> None:
         self.dropped[reason] += len(self._take(mask))
 
-    def refuse(self, mask: np.ndarray, name: str, fault: str) -> None:
-        refused = self._take(mask)
-        self.dropped[BAD] += len(refused)
-        self._refusals.append((refused, name, fault))
+    def refuse(self, mask: np.ndarray, name: str, fault: str, cause: str | None = None) -> None:
+        if len(refused := self._take(mask)):
+            self.dropped[BAD] += len(refused)
+            self.survey.causes[cause or _cause(f"the {name} {fault}")] += len(refused)
+            self._refusals.append((refused, name, fault))
 
     def bad_rows(self, most: int | None = None) -> list[BadRow]:
         found = list(self.rows.malformed[:most])
@@ -64,42 +67,26 @@ class Validation:
         return taken
 
 
+def _cause(reason: str) -> str:
+    """A reason without its advice."""
+    return reason.partition(". ")[0].removesuffix(".")
+
+
 def spread(mask: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """A fact about each distinct value, as a fact about each row."""
     return mask[codes] if mask.any() else np.zeros(len(codes), bool)
 
 
-def validate_ids(
-    validation: Validation, roles: list[str], excluded_users: pa.Array | None
-) -> dict[str, pa.Array]:
-    """The id columns, as dictionaries. RawRows without ids, and excluded users' rows, go."""
-    schema = validation.schema
-    ids = {role: as_ids(validation.column(role), schema.format == "csv") for role in roles}
-
-    def ignore_rows_of(texts: dict[str, str]) -> None:
-        alike = np.ones(len(validation.alive), bool)
-        for name in sorted(texts, key=lambda name: name not in ids):
-            if name in ids:
-                codes, names = ids[name]
-                alike &= spread(flags(pc.equal(names.fill_null(""), texts[name])), codes)
-            elif alike.any():
-                cells = as_text(validation.column(name), trim=True).fill_null("")
-                alike &= flags(pc.equal(cells, texts[name]))
-        validation.ignore(alike)
-
-    ignore_rows_of(dict.fromkeys(["user", "rating"] if schema.wide else schema.columns, ""))
-    if schema.format == "csv" and schema.has_header and not schema.wide:  # files joined by cat
-        ignore_rows_of({name: schema.names[at].strip() for name, at in schema.columns.items()})
-    if excluded_users is not None and "user" in ids:
-        codes, names = ids["user"]
-        validation.drop(spread(flags(pc.is_in(names, excluded_users)), codes), "excluded user")
-    for role, (codes, names) in ids.items():
-        validation.refuse(
-            spread(flags(names.is_null()), codes), role, "is empty. Every row needs an id."
-        )
-    return {
-        role: pa.DictionaryArray.from_arrays(
-            codes.astype(np.int32, copy=False), names.fill_null(""), safe=False
-        )
-        for role, (codes, names) in ids.items()
-    }
+def count_bad(causes: Counter[str], read: int, allowed: float | None) -> str:
+    """For a message: how many rows are bad, and why."""
+    bad = causes.total()
+    count = f"{bad:,} of {read:,} rows {'is' if bad == 1 else 'are'} bad"
+    if allowed:
+        count += f", more than input.max_bad_share = {allowed:g} allows"
+    ranked = sorted(causes.items(), key=lambda pair: (-pair[1], pair[0]))
+    lines = [f"  {rows:,}: {cause}" for cause, rows in ranked[:_SHOWN_CAUSES]]
+    if rest := sum(rows for _, rows in ranked[_SHOWN_CAUSES:]):
+        lines.append(f"  {rest:,}: other causes")
+    if allowed == 0:
+        lines.append("To set a share of bad rows aside and go on, set input.max_bad_share.")
+    return "\n".join([f"{count}:", *lines])

@@ -5,13 +5,12 @@ import math
 from datetime import UTC, date, datetime, time
 from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from corate.settings.event_names import DEFAULT_WEIGHTS, REFUNDS, REMOVALS, event_key
 from corate.settings.section import Section
 
 DAY = 86_400
-_LOOKS = ["view", "viewed", "click", "clicked", "play", "played"]
-_PURCHASES = ["buy", "bought", "purchase", "purchased", "order", "ordered", "transaction"]
 
 
 class InputSettings(Section):
@@ -21,15 +20,34 @@ class InputSettings(Section):
     time: str | None = Field(None, description="The time column, or `none`.")
     event: str | None = Field(None, description="The column with the kind of event, or `none`.")
     count: str | None = Field(None, description="The column of counts, such as plays, or `none`.")
+    basket: str | None = Field(None, description="The column of orders or sessions, or `none`.")
+    title: str | None = Field(None, description="The ratings' column of item titles, or `none`.")
+    segment: str | None = Field(
+        None,
+        description="The column that groups users, such as a country, in the ratings or `--users`.",
+    )
+    where: str | None = Field(
+        None, description="An SQL condition on the columns of the ratings. Other rows are dropped."
+    )
+    guest_ids: list[str] | None = Field(
+        None,
+        description="User ids that stand for guests, such as `NULL`. `[]` says that none does.",
+    )
+    ids_as_typed: bool = Field(
+        False, description="Keep ids such as `17850.0` and `9.78E+12` as they are written."
+    )
     items_id: str | None = Field(None, description="The id column of `--items`, if it differs.")
     users_id: str | None = Field(None, description="The id column of `--users`, if it differs.")
-    format: Literal["long", "wide", "csv", "tsv", "parquet", "json", "jsonl"] | None = Field(
+    format: Literal["long", "wide", "csv", "tsv", "parquet", "orc", "json", "jsonl"] | None = Field(
         None,
         description="The ratings' format, by default told from their first bytes. "
         "`wide` is a user × item table.",
     )
     separator: str | None = Field(None, description="What separates cells, such as `;` or `tab`.")
     quote: Literal['"', "'", "none"] = Field('"', description="What encloses a cell.")
+    escape: Literal["quote", "backslash"] = Field(
+        "quote", description="What comes before a quote inside quotes. Spark writes `backslash`."
+    )
     header: bool | None = Field(None, description="Whether the ratings have a header row.")
     encoding: str = Field("utf-8", description="Encoding of text without a byte-order mark.")
     decimal: Literal[".", ","] | None = Field(
@@ -93,9 +111,10 @@ class InputSettings(Section):
 
 
 class EventSettings(Section):
-    weights: dict[str, NonNegativeFloat] = Field(
-        dict.fromkeys(_LOOKS, 1.0) | dict.fromkeys(_PURCHASES, 2.0),
-        description="The weight of each kind of event. 0 leaves a kind out of the model.",
+    weights: dict[str, float] = Field(
+        DEFAULT_WEIGHTS,
+        description="The weight of each kind of event. 0 leaves a kind out of the model, and a "
+        "negative weight cancels as much of the user's other events on the item.",
     )
     seen: list[str] | None = Field(
         None,
@@ -111,8 +130,8 @@ class EventSettings(Section):
 
     @model_validator(mode="after")
     def _seen_kinds_exist(self) -> Self:
-        kinds = {kind.lower() for kind in self.weights}
+        kinds = {*map(event_key, self.weights), *DEFAULT_WEIGHTS, *REFUNDS, *REMOVALS}
         for kind in self.seen or []:
-            if kind.lower() not in kinds:
+            if event_key(kind) not in kinds:
                 raise ValueError(f'events.seen names "{kind}", which is not in events.weights')
         return self

@@ -69,6 +69,7 @@ def test_doubtful_time_is_a_bad_row(text):
         ("03/22/26", "%m/%d/%y", MIDNIGHT),
         ("46103,5", "spreadsheet", NOON),
         ("22/03/26 12:01:02.5", "%d/%m/%y %H:%M:%S.%f", NOON + 62.5),
+        ("2032026", "%d%m%Y", MIDNIGHT - 20 * 86_400),
         ("46103", "epoch", 46103),
         ("20260322", "epoch", 20260322),
     ],
@@ -123,10 +124,93 @@ def test_weights_multiply_counts_and_zero_is_nothing():
     assert result.dropped == {"nothing happened": 1, "event without weight": 2}
 
 
-def test_unknown_event_and_negative_count_are_bad():
-    unknown, negative = read("user,item,event,plays\na,x,dislike,1\na,x,play,-1\n").bad
+def test_unknown_event_is_bad_unless_it_has_no_item():
+    result = read("user,item,event\na,x,dislike\na,,login\na,,page_view\na,,buy\n")
+    unknown, itemless = result.bad
     assert 'event "dislike" has no weight' in unknown.reason
-    assert 'count "-1" is negative' in negative.reason
+    assert (itemless.line, result.dropped["event without weight"]) == (5, 2)
+
+
+@pytest.mark.parametrize(
+    ("row", "assignments", "value", "seen", "sale"),
+    [
+        ("purchase,-3", [], -6, True, True),
+        ("refund,3", [], -6, True, True),
+        ("Order Refunded,-3", [], -6, True, True),
+        ("refund,", ["events.weights.buy=5"], -5, True, True),
+        ("refund,", ["events.weights.buy=0.5"], -0.5, True, True),
+        ("refund,", ["events.weights={look=1, paid=3}", "events.seen=[]"], -3, True, True),
+        ("remove_from_cart,2", [], -3, False, False),
+        ("Product Removed,", ["events.weights.product_added=4"], -4, False, False),
+        ("unlike,", ["events.weights.unlike=-1"], -1, False, False),
+        ("paid,", ["events.weights.paid=3", 'events.seen=["paid"]'], 3, True, True),
+        ("Order Completed,", [], 2, True, True),
+        ("Product Viewed,", [], 1, False, False),
+        ("Product Viewed,", ["events.weights.Product Viewed=3"], 3, False, False),
+        ("begin_checkout,", [], 1.5, False, False),
+    ],
+)
+def test_what_an_event_means(row, assignments, value, seen, sale):
+    [got] = read(f"user,item,event,quantity\na,x,{row}\n", *assignments, config="events").rows
+    assert (got["value"], got["seen"], got["sale"]) == (value, seen, sale)
+
+
+@pytest.mark.parametrize(
+    "cells", [["31012026", "22032026"], ["1032026"], ["260322"], ["202603"], ["220320261200"]]
+)
+def test_packed_dates_are_never_1970(cells):
+    bad = read(timed(*cells)).bad
+    assert len(bad) == len(cells)
+    assert "input.time_format" in bad[0].reason
+
+
+def test_row_numbers_as_times_are_not_taken_for_dates():
+    for start in (100_000, 1_010_000):
+        assert not read(timed(*range(start, start + 5000))).bad
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "assignments"),
+    [
+        ("date,time", "2026-03-22,12:00:00", []),
+        ("time,date", "12:00 PM,22 Mar 2026", []),
+        ("event_date,event_time", "20260322,14:00:00+02:00", []),
+        ("OrderDate,OrderTime", "22/03/26,12:00", ["input.time_format=%d/%m/%y"]),
+        ("date,time", "22/03/26,12:00", ["input.time_format=%d/%m/%y %H:%M"]),
+        ("date,time", "2026-03-22 12:00,3:45", []),
+        ("event_date,event_timestamp", f"20260322,{NOON:.0f}000000", []),
+        ("year,month,day,hour", "2026,3,22,12", []),
+        ("year,month,day,time", "2026,03,22,12:00", []),
+        ("year,month,day,time", f"2026,03,22,{NOON}", []),
+    ],
+)
+def test_columns_of_one_time_are_joined(header, cells, assignments):
+    content = f"user,item,rating,{header}\na,x,1,{cells}\n"
+    assert read(content, *assignments).column("time") == [NOON]
+
+
+def test_a_date_stands_without_its_time_of_day():
+    assert read("user,item,event_date,event_time\na,x,2026-03-22,\n").column("time") == [MIDNIGHT]
+
+
+def test_other_rows_settle_day_against_month():
+    second = MIDNIGHT - 20 * 86_400
+    assert read(timed("02/03/2026", "22/03/2026")).column("time") == [second, MIDNIGHT]
+    assert read(timed("3/2/2026 0:01", "3/22/2026 0:00")).column("time") == [second + 60, MIDNIGHT]
+    assert [bad.line for bad in read(timed("02/03/2026", "22/03/2026", "03/22/2026")).bad] == [2]
+
+
+def test_sparks_last_day_does_not_wrap():
+    columns = {"user": [1], "item": [1], "time": [datetime(9999, 12, 31)]}
+    content = parquet(columns, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read(content).column("time") == [datetime(9999, 12, 31, tzinfo=UTC).timestamp()]
+
+
+@pytest.mark.parametrize("text", ["NA", "NaN", r"\N"])
+def test_words_for_no_value(text):
+    result = read(f"user,item,rating,time\na,x,{text},7\na,y,1,{text}\n")
+    assert result.dropped == {"not rated": 1}
+    assert math.isnan(*result.column("time"))
 
 
 def test_counts_in_thousands_need_the_decimal_mark():

@@ -1,11 +1,16 @@
 """However a file was saved, it gives the rows of the clean one."""
 
+import bz2
 import gzip
+import io
 import json
+from datetime import date, time
 from decimal import Decimal
 
+import openpyxl
 import pyarrow as pa
 import pytest
+from pyarrow import orc
 
 from tests.input.reading import parquet, read
 
@@ -14,6 +19,23 @@ BODY = CLEAN.partition("\n")[2]
 EXPECTED = [("Bob", "007", -1), ("Zoë", "007", 4.5), ("Zoë", "7", 3)]
 RECORDS = [dict(zip(("user", "item", "rating"), row, strict=True)) for row in EXPECTED]
 USERS, ITEMS, RATINGS = zip(*EXPECTED, strict=True)
+
+
+def as_orc(columns):
+    sink = io.BytesIO()
+    orc.write_table(pa.table(columns), sink)
+    return sink.getvalue()
+
+
+def workbook(*sheets):
+    book, sink = openpyxl.Workbook(), io.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(sink)
+    return sink.getvalue()
+
 
 FORMS = {
     "clean": CLEAN,
@@ -45,6 +67,10 @@ FORMS = {
     "typeset minus": CLEAN.replace("-", "\u2212"),
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip in two members": gzip.compress(CLEAN[:20].encode()) + gzip.compress(CLEAN[20:].encode()),
+    "Zstandard": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "bzip2 in two streams": bz2.compress(CLEAN[:20].encode()) + bz2.compress(CLEAN[20:].encode()),
+    "Hive": BODY.replace(",", "\x01"),
+    "ORC": as_orc({"rating": RATINGS, "note": ITEMS, "user": USERS, "item": ITEMS}),
     "JSON Lines": "".join(json.dumps(record) + "\n" for record in RECORDS),
     "JSON Lines of mixed types": "\n\n".join(map(json.dumps, RECORDS)).replace('"7"', "7"),
     "JSON list": json.dumps(RECORDS, indent=1),
@@ -85,6 +111,17 @@ def test_form_gives_the_clean_rows(form):
 )
 def test_settings_say_what_a_file_does_not(content, assignments):
     assert read(content, *assignments).triples() == EXPECTED
+
+
+def test_workbook_with_a_title_notes_and_a_second_sheet_of_rows():
+    top = [["Export"], [], ["user", "item", "rating", "date", "time"]]
+    when = [date(1970, 1, 2), time(0, 1)]
+    first, second = [["Zoë", "007", 4.5, *when], ["Zoë", 7, 3, *when]], [["Bob", "007", -1, *when]]
+    content = workbook([*top, *first], [["Notes"], ["none"]])
+    assert read(content, name="r.xlsx").triples() == EXPECTED[1:]
+    content = workbook([top[2], *first], [top[2], *second])
+    result = read(content, "input.encoding=latin-1", name="r.xlsx")
+    assert (result.triples(), result.column("time")) == (EXPECTED, [86_460] * 3)
 
 
 def test_worked_examples_in_other_shapes(cases):

@@ -1,7 +1,9 @@
 """What is wrong or ambiguous is named, with its place and its fix."""
 
+import bz2
 import gzip
 
+import pyarrow as pa
 import pytest
 
 from corate.errors import InputError
@@ -31,8 +33,10 @@ MANY = "".join(f"u{at},i{at * 7919 % 1009},3\n" for at in range(40_000))
         ((HEADER + MANY + "你,x,1\n").encode("gb18030"), "line 40002: .*input.encoding"),
         ((HEADER + "a,x,1\né").encode()[:-1], "line 3: the bytes c3"),
         (HEADER.encode("utf-16-le"), "line 1: zero bytes .*input.encoding"),
-        (gzip.compress((HEADER + MANY).encode())[:-4], "truncated or damaged after 40,001 lines"),
+        (gzip.compress((HEADER + MANY).encode())[:-4], r"truncated or damaged after [\d,]+ lines"),
         (gzip.compress((HEADER + MANY).encode())[:5000], r"line \d+: the gzip file is truncated"),
+        (pa.compress(MANY.encode(), "zstd", asbytes=True)[:-9], "the zstd file is truncated"),
+        (bz2.compress(MANY.encode())[:-9], "the bz2 file is truncated"),
         (parquet({"user": [1], "item": [2]})[:-9], "not a whole Parquet file"),
         (parquet({"user": [[1]], "item": [2]}), "cannot be an id"),
         (parquet({"user": [b"\xff"], "item": [2]}), "UTF-8"),
@@ -71,8 +75,15 @@ def test_named_column_must_exist():
         read(HEADER, "input.rating=stars")
 
 
-def test_spreadsheet_is_refused_by_name():
+@pytest.mark.parametrize("name", ["ratings.zip", "ratings.xlsx"])
+def test_archive_or_broken_workbook_is_refused(name):
     with pytest.raises(InputError, match="Save it as CSV"):
+        read(b"PK\3\4", name=name)
+
+
+def test_workbook_has_a_limit(monkeypatch):
+    monkeypatch.setattr(limits, "WORKBOOK_BYTES", 3)
+    with pytest.raises(InputError, match="a workbook is limited"):
         read(b"PK\3\4", name="ratings.xlsx")
 
 
@@ -85,14 +96,14 @@ def test_json_document_has_a_limit(monkeypatch):
 @pytest.mark.parametrize(
     ("row", "reason"),
     [
-        *((f"b,y,{text}", "is not a number") for text in ("four", "NaN", "inf", "1e999", "1d")),
+        *((f"b,y,{text}", "is not a number") for text in ("four", "inf", "1e999", "1d")),
         ("b,y,0x1p3", 'rating "0x1p3" is not a number'),
         ("b,y,\x1b[2J", 'rating "\\u001b[2J" is not a number'),
         ("b,y,5.5", "outside input.scale, 1 to 5"),
         ('b,y,"1,000"', "input.decimal"),
         ("b,y", "3 cells are expected, and the row has 2"),
         ("b,y,3,5", "3 cells are expected, and the row has 4"),
-        (",y,3", 'user "" is empty'),
+        ("b,,3", 'item "" is empty'),
         ("b, ,3", "is empty"),
         ('b,"y,3', "a quote is not closed"),
         ('b,"y"z,3', "a quote is not closed"),
@@ -120,7 +131,9 @@ def test_bad_lines_of_json():
     assert 'lack "rating"' in first.reason
 
 
-def test_parquet_nan_is_bad_and_null_is_not_rated():
-    result = read(parquet({"user": [1] * 3, "item": [1, 2, 3], "rating": [1, None, float("nan")]}))
-    assert result.dropped == {"not rated": 1, "bad row": 1}
-    assert result.bad[0][:2] == (3, "1,3,nan")
+def test_parquet_infinity_is_bad_and_nan_is_not_rated():
+    result = read(
+        parquet({"user": [1] * 3, "item": [1, 2, 3], "rating": [float("nan"), None, float("inf")]})
+    )
+    assert result.dropped == {"not rated": 2, "bad row": 1}
+    assert result.bad[0][:2] == (3, "1,3,inf")

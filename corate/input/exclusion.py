@@ -1,0 +1,63 @@
+"""Keeps excluded users out of bad rows and messages, also where their row cannot be parsed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corate.data.cells import flags
+from corate.input.ids import loose
+from corate.input.problems import BadRow
+from corate.input.schema import SourceSchema
+
+WITHHELD = "(withheld: it may be an excluded user's)"
+# A malformed row may have any separator, and an id may hold some of them.
+_CUTS = [re.compile(f"[\\n{marks}]") for marks in ('"', '",;|\\t\\x01', "\\s\"',;|:{}\\[\\]\\x01")]
+
+
+def screened(
+    schema: SourceSchema, rows: Sequence[BadRow], excluded: pa.Array
+) -> tuple[list[BadRow], list[str]]:
+    """The malformed rows of other users, and the user of each of the rest.
+
+    A row that has an excluded id anywhere but in the user's place stays bad, without its text.
+    """
+    owners = [_owner(schema, row.text) for row in rows]
+    theirs = flags(pc.is_in(loose(pa.array(owners, pa.string())), loose(excluded)))
+    named = mention([row.text.replace(schema.separator, "\n") for row in rows], excluded)
+    others = [
+        row._replace(text=WITHHELD) if at in named else row
+        for at, row in enumerate(rows)
+        if not theirs[at]
+    ]
+    return others, [owner for at, owner in enumerate(owners) if theirs[at]]
+
+
+def mention(texts: Sequence[str], excluded: pa.Array) -> set[int]:
+    """The places of the texts in which an excluded id stands."""
+    cut_up = [[word for cut in _CUTS for word in cut.split(text)] for text in texts]
+    words = pa.array(cut_up, pa.list_(pa.string()))
+    named = pc.is_in(loose(words.flatten()), loose(excluded))
+    return set(pc.list_parent_indices(words).filter(named).to_pylist())
+
+
+def without_excluded(message: str, excluded: pa.Array | None) -> str:
+    """A message about a file's first rows quotes them, before anyone knows whose they are."""
+    quoted = re.search(r'".*"', message)
+    if quoted and excluded is not None and mention([quoted[0].replace("\\t", "\t")], excluded):
+        return message.replace(quoted[0], WITHHELD)
+    return message
+
+
+def _owner(schema: SourceSchema, text: str) -> str:
+    if "user" not in schema.columns:
+        return schema.constants.get("user", "")
+    at = schema.columns["user"]
+    if schema.format == "csv":
+        return "".join(text.split(schema.separator)[at : at + 1]).strip(' "')
+    key = re.escape([schema.names[at], *schema.fields.get("user", ())][-1])
+    found = re.search(rf'"{key}"\s*:\s*(?:"([^"]*)|([^\s,}}]*))', text)
+    return (found[1] or found[2] or "") if found else ""
