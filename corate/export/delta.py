@@ -35,7 +35,7 @@ class DeltaTables(Target):
                 if not all(map(_UNCOMMITTED.fullmatch, folder.names(""))):
                     raise self.refusal(place, "does not exist, and its folder holds other files")
                 return None
-            found = DeltaTable(place)
+            found = DeltaTable(place, storage_options=_storage_options(place))
             self.require_own(table, place, (field.name for field in found.schema().fields))
             query = QueryBuilder().register("lists", found)
             first = pa.table(query.execute(f"SELECT {RUN_COLUMN} FROM lists LIMIT 1").read_all())
@@ -57,6 +57,11 @@ class DeltaTables(Target):
             raise CorateError(f"Cannot export to {self.describe(place)}: {cause}.") from None
 
 
+def _storage_options(place: str) -> dict[str, str] | None:
+    access = open_folder(place).s3_access()
+    return access.for_deltalake() if access else None
+
+
 def _overwrite(rows: Rows) -> None:
     failures: list[Exception] = []
 
@@ -70,7 +75,8 @@ def _overwrite(rows: Rows) -> None:
 
     try:
         reader = pa.RecordBatchReader.from_batches(rows.table.schema, batches())
-        write_deltalake(rows.place, reader, mode="overwrite")
+        options = _storage_options(rows.place)
+        write_deltalake(rows.place, reader, mode="overwrite", storage_options=options)
     finally:
         if failures:  # the writer reports ours as its own, with a stack trace for a message
             raise failures[0]

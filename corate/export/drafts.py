@@ -1,30 +1,39 @@
-"""Hidden files in which an export is prepared, beside the file that it is for."""
+"""Hidden files in which an export is prepared, beside the file that it is for.
+
+An export locks its draft, so one that is not locked was left by a crash.
+"""
 
 import fcntl
 import glob
 import secrets
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from corate.storage.folder import LocalFolder
 
 
 @contextmanager
 def drafted(path: Path) -> Iterator[Path]:
-    """An empty file, as private as `path`. Drafts that crashed exports left are removed."""
-    folder, prefix = LocalFolder(path.parent), f".{path.name}.corate-"
-    folder.path.mkdir(parents=True, exist_ok=True)
-    for left in folder.path.glob(f"{glob.escape(prefix)}????????"):
-        if folder.abandoned(left.name, since=0):
-            folder.remove(left.name)
-    draft = folder.path / f"{prefix}{secrets.token_hex(4)}"
-    with draft.open("xb") as lock:
-        try:
+    """An empty file, as private as `path`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    remove_abandoned(path)
+    while True:
+        draft = path.with_name(f".{path.name}.corate-{secrets.token_hex(4)}")
+        with draft.open("xb") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if path.exists():
-                draft.chmod(path.stat().st_mode | stat.S_IWUSR)
-            yield draft
-        finally:
-            draft.unlink(missing_ok=True)
+            if not draft.exists():  # another export removed it before it was locked
+                continue
+            try:
+                if path.exists():
+                    draft.chmod(path.stat().st_mode | stat.S_IWUSR)
+                yield draft
+                return
+            finally:
+                draft.unlink(missing_ok=True)
+
+
+def remove_abandoned(path: Path) -> None:
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.corate-????????"):
+        with suppress(OSError), draft.open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            draft.unlink()

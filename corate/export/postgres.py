@@ -80,7 +80,8 @@ class PostgresTables(Target):
     def _types(self, cursor: psycopg.Cursor, table: ListTable, place: str) -> dict[str, str]:
         """By column; empty if there is no such table."""
         name = _query("{}", place).as_string(cursor)
-        if types := dict(cursor.execute(_COLUMNS, [name]).fetchall()):
+        types: dict[str, str] = dict(cursor.execute(_COLUMNS, [name]).fetchall())
+        if types:
             self.require_own(table, place, types)
         return types
 

@@ -11,6 +11,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 from urllib.parse import urlsplit
 
 import pyarrow as pa
@@ -40,7 +41,7 @@ class RedisKeys(Target):
             address = urlsplit(self._url)
             if not address.hostname or not re.fullmatch(r"/?\d*", address.path):
                 raise ValueError
-            self._client = redis.Redis.from_url(
+            self._client: Any = redis.Redis.from_url(
                 self._url,
                 password=secrets.get("password") or os.environ.get("REDISCLI_AUTH"),
                 socket_timeout=_TIMEOUT_SECONDS,

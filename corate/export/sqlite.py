@@ -13,7 +13,7 @@ import adbc_driver_sqlite
 from adbc_driver_manager import AdbcConnection, AdbcStatement, Error
 
 from corate.errors import CorateError, InputError
-from corate.export.drafts import drafted
+from corate.export.drafts import drafted, remove_abandoned
 from corate.export.lists import RUN_COLUMN, ListTable
 from corate.export.rows import Rows
 from corate.export.sqlite_sharing import opened, writing
@@ -45,6 +45,9 @@ class SqliteTables(Target):
             _fill(scratch, deliveries)
             if not self._adopt(scratch):
                 self._copy(scratch, deliveries)
+
+    def tidy(self) -> None:
+        remove_abandoned(self._path)
 
     def _adopt(self, scratch: Path) -> bool:
         # SQLite would replay the journal that a deleted database left into the new one.
@@ -90,7 +93,7 @@ def _fill(scratch: Path, deliveries: Sequence[Rows]) -> None:
     """ADBC inserts Arrow's batches in C. It has its own copy of SQLite, and two copies in one
     process undo each other's locks, so it never opens the target."""
     with (
-        adbc_driver_sqlite.connect(scratch.as_uri()) as database,
+        adbc_driver_sqlite.connect(f"{scratch.as_uri()}?nolock=1") as database,
         AdbcConnection(database) as connection,
     ):
 

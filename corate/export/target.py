@@ -48,7 +48,7 @@ class Target(ABC):
         """Put the rows in place of an earlier export's, all in one step if the target can."""
 
     def tidy(self) -> None:  # noqa: B027
-        """Remove old lists that `replace` leaves behind."""
+        """Remove what `replace` leaves behind, or left when it was killed."""
 
     def require_own(self, table: ListTable, place: str, columns: Iterable[str]) -> None:
         found = list(columns)

@@ -3,9 +3,9 @@
     python scripts/benchmarks/export.py RUN_FOLDER [--targets csv jsonl sqlite postgres]
 
 The peers are DuckDB's COPY for files, and ADBC's bulk ingest, into a table with the same key, for
-databases. Both sides start from the run's Parquet files and write reasons as JSON. Each is timed as a
-process of its own, start-up included. "again" replaces the lists of the export before it; the peer
-then replaces its rows in one transaction too. PostgreSQL is a new server on loopback, and its
+databases. Both sides start from the run's Parquet files and write reasons as JSON. Each is timed as
+a process of its own, start-up included. "again" replaces the lists of the export before it; the
+peer then replaces its rows in one transaction too. PostgreSQL is a new server on loopback, and its
 processor time counts for the side that it serves.
 """
 
@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,16 +41,10 @@ def peer(run: str, to: str) -> None:
     if "://" not in to:
         duckdb.execute("COPY lists TO ?", [to])
         return
-    if to.startswith("sqlite:"):
-        from adbc_driver_sqlite.dbapi import connect
-
-        to, create = to.removeprefix("sqlite:///"), _CREATE + " WITHOUT ROWID"
-    else:
-        from adbc_driver_postgresql.dbapi import connect  # type: ignore[assignment]
-
-        create = _CREATE
-    with connect(to) as connection, connection.cursor() as cursor:
-        cursor.execute(create)
+    kind = to.partition(":")[0]
+    driver = import_module(f"adbc_driver_{kind}.dbapi")
+    with driver.connect(to.removeprefix("sqlite:///")) as connection, connection.cursor() as cursor:
+        cursor.execute(_CREATE + " WITHOUT ROWID" * (kind == "sqlite"))
         cursor.execute("DELETE FROM peer")
         cursor.adbc_ingest("peer", lists.to_arrow_reader(100_000), mode="append")
         connection.commit()

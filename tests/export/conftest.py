@@ -4,6 +4,7 @@ import redis
 
 from tests.export import servers
 from tests.runs.conftest import corate  # noqa: F401
+from tests.storage.serving import s3, s3_server  # noqa: F401
 
 
 @pytest.fixture(scope="session")

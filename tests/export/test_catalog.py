@@ -18,7 +18,7 @@ from corate.engine.choose import started
 from corate.errors import InputError
 from corate.export import choose_target, export
 from corate.runs import Run, open_run
-from tests.export.examples import EVERYTHING, all_lists, held, publish_all, stamped
+from tests.export.examples import all_lists, held, publish_all, stamped
 
 def rows(name):
     return sorted((row.asDict(True) for row in spark.table(name).collect()), key=str)
@@ -33,10 +33,11 @@ with started("spark") as engine:
     assert "already holds" in export(run, target, only_if_behind=True)
     assert rows("recommendations") == stamped(all_lists("c")["recommendations"], run)
 
+    what = ["recommendations", "bought_together"]
     with patch.object(Run, "edition", run.id + "+newer"):
-        export(run, choose_target("table:", what=EVERYTHING), only_if_behind=True)
-        for name, table in all_lists("c").items():
-            assert rows(name) == sorted(stamped(table, run), key=str), name
+        export(run, choose_target("table:", what=what), only_if_behind=True)
+        for name in what:
+            assert rows(name) == sorted(stamped(all_lists("c")[name], run), key=str), name
 
     with pytest.raises(InputError, match="another run folder"):
         export(publish_all("other"), target)

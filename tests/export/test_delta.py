@@ -4,11 +4,13 @@ from deltalake import DeltaTable, write_deltalake
 
 from corate.errors import InputError
 from corate.export import choose_target, export
-from tests.runs.handmade import publish, varied
+from corate.runs.draft import drafted
+from corate.storage.locations import open_folder
+from tests.runs.handmade import finish, publish, varied
 
 
-def items(path, version):
-    return set(pa.table(DeltaTable(path, version).scan())["item"].to_pylist())
+def items(path, version, options=None):
+    return set(pa.table(DeltaTable(path, version, options).scan())["item"].to_pylist())
 
 
 def test_each_export_is_one_commit_and_a_table_is_known_by_its_path(tmp_path):
@@ -40,3 +42,14 @@ def test_a_first_export_that_never_committed_is_no_obstacle(tmp_path):
     next((tmp_path / "lists" / "_delta_log").glob("*.json")).unlink()
     export(run, target)
     assert len(pa.table(DeltaTable(tmp_path / "lists").scan())) == 30
+
+
+@pytest.mark.server
+def test_from_a_run_folder_on_s3_to_a_table_there(s3, corate):
+    for night, to in (("a", f"delta:{s3}/lists"), ("b", f"{s3}/lists")):
+        with drafted(open_folder(f"{s3}/out")) as draft:
+            finish(draft, varied(1, night))
+        status, said = corate("export", f"{s3}/out", "--to", to)
+        assert (status, said[:15]) == (0, "Exported 3 rows"), said
+    options = open_folder(s3).s3_access().for_deltalake()
+    assert items(f"{s3}/lists", 1, options) == {"b0", "b1", "b2"}
