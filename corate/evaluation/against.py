@@ -10,6 +10,7 @@ from corate.errors import InputError, shown
 from corate.evaluation.evaluator import MODEL, Round
 from corate.evaluation.holdout import Holdout
 from corate.evaluation.outcomes import outcome_of_lists
+from corate.input import read_lists
 from corate.settings import Settings
 
 Against = Mapping[str, str]  # a path for each name
@@ -35,8 +36,6 @@ def parse_against(assignments: Iterable[str]) -> Against:
 def read_against(against: Against, holdout: Holdout, settings: Settings) -> OtherLists:
     found: OtherLists = {}
     for name, path in against.items():
-        from corate.input import read_lists
-
         if len(holdout.folds) > 1 and CUT not in path:
             raise InputError(
                 f"--against {name}: each of the {len(holdout.folds)} cuts needs its own lists. "

@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import pytest
 
+from corate.cli import main
 from corate.errors import InputError
 from corate.evaluation import job
 from corate.evaluation.against import parse_against
@@ -120,6 +121,24 @@ def test_lists_in_other_ids_are_refused(run, tmp_path, user, item, message):
     lists = saved(tmp_path / "x.csv", pd.DataFrame({"user": [user], "item": [item], "rank": [1]}))
     with pytest.raises(InputError, match=message):
         run({"x": lists})
+
+
+def test_the_command_takes_both_flags(news, tmp_path, capsys):
+    command = [
+        "evaluate",
+        "--ratings",
+        str(saved(tmp_path / "log.csv", news)),
+        "--out",
+        str(tmp_path / "out"),
+    ]
+    command += ["--set", "recommend.rank_by=affinity", "--write-split", str(tmp_path / "out/split")]
+    lists = saved(tmp_path / "a=b.csv", news[-50:][["user", "item"]].assign(rank=range(50)))
+    with pytest.raises(SystemExit, match="0"):
+        main([*command, "--against", f"first={lists}", "--against", f"second={lists}"])
+    printed = capsys.readouterr().out
+    assert "corate is worse than first" in printed
+    assert "corate is worse than second" in printed
+    assert json.loads((tmp_path / "out/split/split.json").read_text())["cut"] in printed
 
 
 def test_a_folder_with_other_files_is_left_alone(run, tmp_path):
