@@ -18,6 +18,7 @@ import pyarrow as pa
 
 from corate.core.candidates import Candidates
 from corate.core.links import Links
+from corate.core.neighbours import Neighbours
 from corate.core.packing import Array
 from corate.core.ranker import QUOTA, Ranker
 from corate.core.signals import Signal
@@ -33,6 +34,7 @@ from corate.settings import Settings
 from corate.stages import content_scores, learning, tables
 from corate.stages.backtest import Backtest
 from corate.stages.content_scores import Matched
+from corate.stages.diversity import diversify
 from corate.stages.follows import user_visits, what_follows
 from corate.stages.learning import Learned
 from corate.stages.lists import listings, popular_table, recommendation_table, top_n_for
@@ -118,6 +120,13 @@ def apply(model: Model, settings: Settings, progress: Progress) -> Result:
         progress.say(learning.describe_ranker(learned and learned.facts))
         popularity = popularity if demand is None else demand
     ranked = today.rank(learned) if learned else today.by_affinity()
+    if settings.recommend.diversity:
+        with progress.stage("diversity"):
+            similar = today.similar_by_users or today.similar_by_content
+            assert similar is not None
+            ranked = replace(
+                ranked, candidates=diversify(ranked.candidates, similar, settings, cache)
+            )
 
     facts = model.facts | {"ranker": learned and learned.facts}
     found = _lists(today, ranked, popularity, sources, facts) | _descriptions(
@@ -165,6 +174,18 @@ class Stages:
                     axis, self.neighbours[axis], self.matrix, self.settings, self.cache
                 )
         return weighed
+
+    @cached_property
+    def similar_by_users(self) -> Blocks[Neighbours] | None:
+        if "item" not in self.settings.axes or "item" not in self.neighbours:
+            return None
+        k = self.settings.k_of("item")
+        return self.neighbours["item"].blocks.map(lambda block: block.nearest(k))
+
+    @cached_property
+    def similar_by_content(self) -> Blocks[Neighbours] | None:
+        k = self.settings.neighbours.k
+        return self.profiles and content_scores.content_neighbours(self.profiles, k, self.cache)
 
     @cached_property
     def visits(self) -> Blocks[Visits] | None:
@@ -339,10 +360,8 @@ def _descriptions(today: Stages, ranked: Ranked, sources: Sources) -> dict[str, 
     if today.profiles and ranked.matched:
         found["item_profiles"] = content_scores.item_profile_table(today.profiles, matrix)
         found["user_profiles"] = ranked.matched.user_profiles
-        if today.settings.method == "content":
-            neighbours["item"] = content_scores.content_neighbours(
-                today.profiles, today.settings.neighbours.k, cache
-            )
+        if today.settings.method == "content" and today.similar_by_content:
+            neighbours["item"] = today.similar_by_content
     if output.neighbours and "user" in neighbours:
         found["user_neighbours"] = tables.user_neighbour_table(neighbours["user"], matrix, cache)
     if output.neighbours and "item" in neighbours:

@@ -77,6 +77,9 @@ class RecommendSettings(Section):
         description="A score is multiplied by the item's number of raters to this power; "
         "below 0 favours the long tail.",
     )
+    diversity: float = Field(
+        0, ge=0, le=1, description="How far a list avoids items like those above them."
+    )
 
 
 class RankerSettings(Section):

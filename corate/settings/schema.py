@@ -67,7 +67,8 @@ class Settings(Section):
     @property
     def axes(self) -> list[Axis]:
         """Those on which the run finds neighbours."""
-        similar_items = self.output.item_neighbours and self.method != "content"
+        wanted = self.output.item_neighbours or self.recommend.diversity
+        similar_items = wanted and self.method != "content"
         return list(dict.fromkeys([*self.scoring_axes, *(["item"] if similar_items else [])]))  # type: ignore[list-item]
 
     def k_of(self, axis: Axis) -> int:
@@ -81,8 +82,10 @@ class Settings(Section):
 
     @property
     def list_depth(self) -> int:
-        """Candidates that a list is chosen from: more than n where a cap passes some over."""
-        return self._deep if self.rules.max_per_category else self.recommend.n
+        """Candidates that a list is chosen from: more than n where some are passed over."""
+        if self.rules.max_per_category:
+            return self._deep
+        return self.recommend.n * (5 if self.recommend.diversity else 1)
 
     @property
     def candidate_depth(self) -> int:

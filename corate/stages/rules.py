@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corate.core.events import Events
 from corate.core.packing import Array
 from corate.data.attributes import by_number
 from corate.data.interactions import Sources
@@ -27,7 +28,7 @@ def listed_among(matrix: Matrix, ids: pa.Array | None) -> Array:
 def offered_items(matrix: Matrix, sources: Sources, rules: RuleSettings) -> Array:
     offered = matrix.items.counts > 0  # others may be known only from rows outside the window
     if not offered.all():
-        offered |= catalogued_items(matrix, sources)
+        offered |= catalogued_items(matrix, sources) | _wanted_by_guests(matrix)
     if sources.allowed_items is not None:
         offered &= listed_among(matrix, sources.allowed_items)
     offered &= ~listed_among(matrix, sources.blocked_items)
@@ -36,3 +37,14 @@ def offered_items(matrix: Matrix, sources: Sources, rules: RuleSettings) -> Arra
         used = " and ".join(f"rules.{name}" for name in names if getattr(rules, name))
         raise InputError(f"no item is left to offer under {used}. Check the ids and values there.")
     return offered
+
+
+def _wanted_by_guests(matrix: Matrix) -> Array:
+    count, guests, has_ratings = len(matrix.items), matrix.source.guests, matrix.has_ratings
+
+    def wanted(events: Events) -> Array:
+        rows = events.learned()
+        return np.bincount(rows.items[has_ratings | (rows.values > 0)], minlength=count) > 0
+
+    nothing = matrix.engine.parallelize([np.zeros(count, bool)])
+    return matrix.engine.union([nothing, *([guests.map(wanted)] if guests else [])]).reduce(np.add)
