@@ -85,8 +85,9 @@ class SqliteTables(Target):
         except (sqlite3.Error, Error, OSError) as error:
             code = getattr(error, "sqlite_errorname", "")
             failure = InputError if code in ("SQLITE_NOTADB", "SQLITE_CANTOPEN") else CorateError
-            why = ", as another program keeps a transaction open" * (code == "SQLITE_BUSY")
-            raise failure(f"{self._shown}: {error}{why}. It is as it was.") from None
+            cause = str(error).partition("\n")[0]
+            cause += ", as another program keeps a transaction open" * (code == "SQLITE_BUSY")
+            raise failure(f"{self._shown}: {cause}. It is as it was.") from None
 
 
 def _fill(scratch: Path, deliveries: Sequence[Rows]) -> None:
