@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
-from corate import pipeline
 from corate.engine import Engine
+from corate.errors import CorateError, InputError
 from corate.export import Target, export
-from corate.input import Paths, read_sources
+from corate.input import Paths, Sources, read_sources
 from corate.progress import Progress
-from corate.runs import Run, store
+from corate.runs import Run, checks, newest_rules, store
 from corate.runs.attempt import Attempt
-from corate.runs.draft import drafted
-from corate.runs.inputs import describe_inputs, reason_to_skip, require_fresh
-from corate.runs.manifest import Manifest, describe_origin, summary
+from corate.runs.draft import Superseded, drafted
+from corate.runs.inputs import describe_inputs, located, reason_to_skip, require_fresh
+from corate.runs.manifest import describe_origin, summary
 from corate.runs.publishing import publish_result
+from corate.runs.run import Manifest
 from corate.settings import Settings
 from corate.storage.folder import Folder
 
@@ -62,18 +64,45 @@ def run(engine: Engine, job: Job, progress: Progress, say: Callable[[str], None]
         with attempt.step():
             if (days := job.settings.nightly.keep_days) and (old := store.prune(folder, days)):
                 say(f"Runs older than {days:g} days removed: {len(old)}.")
+            newest_rules.forget_pruned(folder)
     return store.open_run(folder)
 
 
 def _refresh(engine: Engine, job: Job, folder: Folder, progress: Progress) -> str:
-    nightly = job.settings.nightly
+    current = None
+    with suppress(InputError):  # a damaged folder is reported below, once the rules hold
+        current = store.published(folder)
+    backfill = checks.backfill(current, job.settings.input.until)
+    # First of all, so that the rules hold however the night ends.
+    losses = newest_rules.enforce(engine, folder, job.settings, job.force, bool(backfill))
+    checks.refuse(backfill + losses, job.force)
+
+    job = replace(job, paths=located(engine, job.paths, folder))
     origin = describe_origin(describe_inputs(engine, job.paths, job.settings), job.settings)
     if not job.force:
-        store.published(folder)  # a damaged folder is better reported before the work
+        store.published(folder)
         _check_age(job, folder, origin)
-        if nightly.skip_unchanged and (reason := reason_to_skip(folder, origin)):
+        if job.settings.nightly.skip_unchanged and (reason := _reason_to_skip(folder, origin)):
             return reason
-    return summary(_compute_and_publish(engine, job, folder, origin, progress))
+    try:
+        published = _compute_and_publish(engine, job, folder, origin, progress, losses)
+    except Superseded as later:
+        return f"{later} It stays published."
+    # The files may have changed during the run.
+    newest_rules.enforce(engine, folder, job.settings, force=False)
+    if live := published.manifest["live"]:
+        from corate.evaluation.display import live_text
+
+        return f"{summary(published)}\n  Live:  {live_text(live)}"
+    return summary(published)
+
+
+def _reason_to_skip(folder: Folder, origin: Manifest) -> str | None:
+    current = store.published(folder)
+    # Rules that are back to what they were: only a new run gives those users their lists again.
+    if current and current.withheld and current.manifest["fingerprint"] == origin["fingerprint"]:
+        return None
+    return reason_to_skip(folder, origin)
 
 
 def _check_age(job: Job, folder: Folder, origin: Manifest, rows: int | None = None) -> None:
@@ -82,16 +111,38 @@ def _check_age(job: Job, folder: Folder, origin: Manifest, rows: int | None = No
 
 
 def _compute_and_publish(
-    engine: Engine, job: Job, folder: Folder, origin: Manifest, progress: Progress
+    engine: Engine,
+    job: Job,
+    folder: Folder,
+    origin: Manifest,
+    progress: Progress,
+    overridden: list[str],
 ) -> Run:
-    with drafted(folder) as draft, ExitStack() as held:
+    from corate import pipeline
+
+    with drafted(folder, engine) as draft, ExitStack() as held:
         with progress.stage("read"):
             sources = read_sources(engine, job.paths, job.settings)
         held.callback(sources.release)
         _check_age(job, folder, origin, sources.interactions.rows_read)
+        origin = origin | {"live": _live_score(folder, sources, job.settings, progress)}
         result = pipeline.run(sources, job.settings, progress)
         held.callback(result.release)
-        return publish_result(draft, origin, sources, result, job.settings, progress, job.force)
+        return publish_result(
+            draft, origin, sources, result, job.settings, progress, job.force, overridden
+        )
+
+
+def _live_score(
+    folder: Folder, sources: Sources, settings: Settings, progress: Progress
+) -> dict[str, Any] | None:
+    with suppress(CorateError):  # damage to the old run is no reason to hold back the new one
+        if sources.interactions.has_time and (current := store.published(folder)):
+            from corate.evaluation.live import score_published
+
+            with progress.stage("live score"):
+                return score_published(current, sources, settings)
+    return None
 
 
 def _deliver(folder: Folder, target: Target, say: Callable[[str], None]) -> None:

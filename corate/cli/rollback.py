@@ -12,7 +12,8 @@ def rollback(folder: Folder) -> None:
     opened = store.open_folder(folder)
     withdrawn, restored = store.roll_back(opened)
     print(f"Rolled back run {withdrawn.id}. Run {restored.id} is published again.")
-    print("It follows the rules of its own night: users or items excluded since then are back.")
+    if restored.withheld:
+        print("Users, items and pairs that newer rules bar stay out of it.")
     print("Exports keep their lists until the next nightly run, or until you run:")
     exports = outcome.last_outcome(opened).get("export_options") or ["--to", "URL_OR_FILE"]
     print("  " + shlex.join(["corate", "export", str(opened), *exports]))

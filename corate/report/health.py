@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from corate.errors import CorateError
 from corate.report import settings
-from corate.report.sample import Sample, distinct_ids
 from corate.runs import Run, store
 from corate.runs.outcome import last_outcome
+from corate.runs.sample import Sample, distinct_ids
 
 _USERS_COMPARED = 2_000
 
@@ -27,6 +27,10 @@ def describe_run(run: Run, include_users: bool) -> dict[str, Any]:
         **{key: manifest[key] for key in ("version", "finished", "rows", "lists", "seconds")},
         **{key: manifest["facts"][key] for key in ("feedback", "scale", "cap")},
         "figures": _figures(manifest),
+        "has_history": run.has("history"),
+        "withheld": {
+            name: len(getattr(run.withheld, name)) for name in ("users", "items", "pairs")
+        },
         "failure": failure,
         "forced": bool(manifest["overridden_checks"]),
         "objections": manifest["overridden_checks"] if include_users else [],

@@ -11,11 +11,12 @@ from plotly.offline import get_plotlyjs
 
 from corate.report.accuracy import describe_accuracy
 from corate.report.health import describe_previous, describe_run
-from corate.report.items import describe_items
-from corate.report.sample import sample
+from corate.report.items import describe_items, describe_segments
+from corate.report.learning import describe_live, describe_ranker
 from corate.report.spread import describe_concentration, describe_neighbours
 from corate.report.users import describe_ratings, describe_users
 from corate.runs import Run, open_run
+from corate.runs.sample import sample
 
 _NAME = "report.html"
 _LIST_ROWS = 1_000_000
@@ -38,9 +39,12 @@ def gather(run: Run, include_users: bool) -> dict[str, Any]:
         "first": run.manifest["previous"] is None,
         "previous": describe_previous(run, lists, include_users),
         "accuracy": describe_accuracy(run, include_users),
+        "live": describe_live(run),
+        "ranker": describe_ranker(run),
         "concentration": describe_concentration(run, lists),
         "neighbours": describe_neighbours(run),
         "items": describe_items(run, include_users),
+        "segments": describe_segments(run, include_users),
         "users": describe_users(run) if include_users else None,
         "ratings": describe_ratings(run) if include_users else None,
     }

@@ -14,6 +14,8 @@ _FIXED_WORDS = {
     "recommend",
     "evaluate",
     "tune",
+    "ranker",
+    "engine",
     "content.text",
     "events.damping",
     "input.format",

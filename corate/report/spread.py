@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corate.report.items import Catalogue, counts_users
-from corate.report.sample import Sample, sample
 from corate.runs import Run
+from corate.runs.sample import Sample, sample
 
 _NEIGHBOUR_ROWS = 1_000_000
 _CATALOGUE_ROWS = 5_000_000
@@ -18,7 +18,7 @@ _BINS = 25
 
 
 def describe_concentration(run: Run, lists: Sample) -> dict[str, Any] | None:
-    if not lists.total:
+    if not len(lists.rows):
         return None
     items, counts = pc.value_counts(lists.rows["item"]).flatten()
     order = [("lists", "descending"), ("item", "ascending")]
@@ -45,6 +45,8 @@ def describe_neighbours(run: Run) -> dict[str, dict[str, Any]]:
         if not run.manifest["tables"].get(table := f"{axis}_neighbours"):
             continue
         part = sample(run, table, ["rank", "similarity", "overlap"], _NEIGHBOUR_ROWS)
+        if not len(part.rows):
+            continue
         similarity, nearest = part.rows["similarity"].to_numpy(), part.rows["rank"].to_numpy() == 1
         edges = np.linspace(0, similarity.max(), _BINS + 1)
         found[axis] = {

@@ -1,31 +1,34 @@
 """Why this list? Everything that names a user is read here, and only for --include-users."""
 
 from collections import defaultdict
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corate.report.items import Catalogue
-from corate.report.sample import evenly, sample
+from corate.data.tables import HISTORY
+from corate.report.items import Catalogue, first_ranks
 from corate.runs import Run
-
-Row = dict[str, Any]
+from corate.runs.reasons import Row, explain
+from corate.runs.sample import evenly, sample
+from corate.runs.withheld import ITEM_REASONS
 
 _USER_ROWS = 500_000
 # Users who are next to each other share row groups, which are what reading costs.
 _PLACES, _USERS_PER_PLACE = 5, 6
-_LISTED, _REASONS, _HISTORY, _NEIGHBOURS, _SHARED = 20, 3, 50, 3, 200
+_LISTED, _HISTORY, _NEIGHBOURS, _SHARED = 20, 50, 3, 200
 _SMALL_USERS, _SMALL_RATINGS, _PLOTTED_ITEMS = 500, 20_000, 200
 
 
 def describe_users(run: Run) -> list[Row]:
     users = _choose(run)
     ids = [user["user"] for user in users]
-    lists = _first_ranks(run, "recommendations", ids, _LISTED)
-    neighbours = _first_ranks(run, "user_neighbours", ids, _NEIGHBOURS)
+    lists = first_ranks(run, "recommendations", ids, _LISTED)
+    neighbours = first_ranks(run, "user_neighbours", ids, _NEIGHBOURS)
     others = [row["neighbour"] for rows in neighbours.values() for row in rows]
-    history = run.read("history", where=("user", {*ids, *others}))
+    again = first_ranks(run, "buy_again", ids, _LISTED)
+    history = HISTORY.empty_table()
+    if run.has("history"):
+        history = run.read("history", HISTORY.names, ("user", {*ids, *others}))
 
     def history_of(user: str) -> pa.Table:
         return history.filter(pc.equal(history["user"], user)).drop_columns("user")
@@ -35,13 +38,15 @@ def describe_users(run: Run) -> list[Row]:
         best_first = own.sort_by([("rating", "descending"), ("item", "ascending")])
         user["history"] = best_first[:_HISTORY].to_pylist()
         user["list"] = lists[user["user"]]
-        for row in user["list"]:
-            row["reasons"] = (row["reasons"] or [])[:_REASONS]
+        user["again"] = again[user["user"]]
         user["neighbours"] = [
             row | {"shared": _shared(own, history_of(row["neighbour"]))}
             for row in neighbours[user["user"]]
         ]
     _put_titles(run, users)
+    for row in (row for user in users for row in user["list"]):
+        row["why"] = explain(row) or row.get("source", "")
+        del row["reasons"]
     return users
 
 
@@ -49,7 +54,7 @@ def describe_ratings(run: Run) -> Row | None:
     """Every rating of the most rated items, where the data set is small enough to plot by name."""
     facts = run.manifest["facts"]
     small = facts["users"] <= _SMALL_USERS and facts["ratings"] <= _SMALL_RATINGS
-    if not small or facts["feedback"] != "ratings":
+    if not small or facts["feedback"] != "ratings" or not run.has("history"):
         return None
     history = run.read("history").to_pylist()
     places = {user: place for place, user in enumerate(sorted({row["user"] for row in history}))}
@@ -75,15 +80,6 @@ def _choose(run: Run) -> list[Row]:
     return [row for start in starts for row in users.slice(start, _USERS_PER_PLACE).to_pylist()]
 
 
-def _first_ranks(run: Run, table: str, users: list[str], most: int) -> dict[str, list[Row]]:
-    found = defaultdict(list)
-    if run.has(table):
-        rows = run.read(table, where=("user", users))
-        for row in rows.filter(pc.less_equal(rows["rank"], most)).sort_by("rank").to_pylist():
-            found[row.pop("user")].append(row)
-    return found
-
-
 def _shared(own: pa.Table, other: pa.Table) -> list[Row]:
     both = own.join(other.rename_columns(["item", "theirs"]), "item", join_type="inner")
     both = both.sort_by("item")
@@ -95,9 +91,10 @@ def _put_titles(run: Run, users: list[Row]) -> None:
     mentions = []
     for user in users:
         shared = [row for neighbour in user["neighbours"] for row in neighbour["shared"]]
-        mentions += [(row, "item") for row in (*user["history"], *user["list"], *shared)]
-        reasons = [reason for row in user["list"] for reason in row["reasons"]]
-        mentions += [(reason, "value") for reason in reasons if reason["kind"] == "item"]
+        rows = (*user["history"], *user["list"], *user["again"], *shared)
+        mentions += [(row, "item") for row in rows]
+        reasons = [reason for row in user["list"] for reason in row["reasons"] or []]
+        mentions += [(reason, "value") for reason in reasons if reason["kind"] in ITEM_REASONS]
     catalogue = Catalogue(run, (row[key] for row, key in mentions))
     for row, key in mentions:
         row[key] = catalogue.name(row[key])

@@ -1,9 +1,11 @@
 """One start of the job: its failures in an operator's words, and its outcome on file."""
 
-import sys
+import logging
+import signal
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Self
 
@@ -13,6 +15,12 @@ from corate.runs import outcome, store
 from corate.storage.folder import Folder
 from corate.storage.passwords import without_passwords
 
+_log = logging.getLogger(__name__)
+
+
+class _Terminated(BaseException):
+    """Like KeyboardInterrupt, it passes every handler of ordinary failures."""
+
 
 class Attempt:
     def __init__(self, folder: Folder, application: str, export_options: list[str] | None) -> None:
@@ -20,8 +28,12 @@ class Attempt:
         self._facts = {"application": application, "export_options": export_options}
         self._failures: list[Exception] = []
         self._start = time.monotonic()
+        self._signals = ExitStack()
 
     def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, _terminate)
+            self._signals.callback(signal.signal, signal.SIGTERM, before or signal.SIG_DFL)
         return self
 
     @contextmanager
@@ -42,13 +54,24 @@ class Attempt:
             self._failures.append(failure(without_passwords(message)))
 
     def __exit__(self, interruption: type[BaseException] | None, *_: object) -> None:
-        messages = [without_passwords(str(failure)) for failure in self._failures]
-        statuses = [getattr(failure, "exit_status", 1) for failure in self._failures]
-        if interruption:
-            messages, statuses = ["Interrupted."], [1]
+        with self._signals:
+            if interruption is _Terminated:
+                self._failures.insert(0, CorateError("Stopped by SIGTERM."))
+            elif interruption:
+                self._record(1, "Interrupted.")
+                return
+            if not self._failures:
+                self._record(0, None)
+                return
+            first = self._failures[0]
+            message = "\n".join(without_passwords(str(failure)) for failure in self._failures)
+            self._record(getattr(first, "exit_status", 1), message)
+            raise type(first)(message) if isinstance(first, CorateError) else first
+
+    def _record(self, exit_status: int, error: str | None) -> None:
         result = {
-            "exit_status": statuses[0] if statuses else 0,
-            "error": "\n".join(messages) or None,
+            "exit_status": exit_status,
+            "error": error,
             "published": self._published(),
             **self._facts,
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -56,14 +79,17 @@ class Attempt:
         }
         try:
             outcome.record(self._folder, result)
-        except OSError as error:
-            print(f"{self._folder}/{outcome.OUTCOME} is out of date: {error}", file=sys.stderr)
-        if self._failures and not interruption:
-            first = self._failures[0]
-            raise type(first)(result["error"]) if isinstance(first, CorateError) else first
+        except OSError as problem:
+            _log.warning("%s/%s is out of date: %s", self._folder, outcome.OUTCOME, problem)
 
     def _published(self) -> str | None:
         with suppress(OSError, CorateError):
             if run := store.published(self._folder):
                 return run.id
         return None
+
+
+def _terminate(*_: object) -> None:
+    # A scheduler may signal both the process and its group. The second must not cut the record off.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise _Terminated

@@ -6,12 +6,12 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from corate.runs.lookup import Row
+from corate.runs.reasons import Row, counted, explain
 from corate.runs.run import Run
 
 # Control characters, line separators, and marks that reverse the direction of what follows.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_REASONS_SHOWN = 3
+_AUDIENCE_SHOWN = 20
 
 
 def printable(text: str) -> str:
@@ -24,6 +24,7 @@ def user_lines(found: Row) -> list[str]:
         return _unknown_lines("User", found["user"], found)
     lines = [f"User {found['user']}: {_history(found, 'item')}. Run {found['run']}.", ""]
     lines += _list_lines(found["recommendations"])
+    lines += _ranked_lines("Buy again", found["buy_again"], "item")
     if found["neighbours"]:
         rows = [_neighbour_cells(row, row["neighbour"]) for row in found["neighbours"]]
         lines += ["", *_table(["#", "Nearest neighbour", "Similarity", "Shared"], rows, {1})]
@@ -33,11 +34,37 @@ def user_lines(found: Row) -> list[str]:
 def item_lines(found: Row) -> list[str]:
     if not found["known"]:
         return _unknown_lines("Item", found["item"], found)
-    lines = [f"Item {_named(found, 'item')}: {_history(found, 'user')}. Run {found['run']}.", ""]
-    rows = [_neighbour_cells(row, _named(row, "neighbour")) for row in found["neighbours"]]
-    if not rows:
-        return [*lines, "No item is similar to it."]
-    return lines + _table(["#", "Similar item", "Similarity", "Shared"], rows, {1})
+    lines = _ranked_lines("Similar item", found["similar_items"], "other")
+    if found["neighbours"] and not lines:
+        rows = [_neighbour_cells(row, _named(row, "neighbour")) for row in found["neighbours"]]
+        lines = ["", *_table(["#", "Similar item", "Similarity", "Shared"], rows, {1})]
+    lines = lines or ["", "No item is similar to it."]
+    lines += _ranked_lines("Bought together", found["bought_together"], "other")
+    lines += _ranked_lines("Audience", found["audience"][:_AUDIENCE_SHOWN], "user")
+    if len(found["audience"]) > _AUDIENCE_SHOWN:
+        lines.append(f"--json prints all {len(found['audience']):,} users.")
+    return [f"Item {_named(found, 'item')}: {_history(found, 'user')}. Run {found['run']}.", *lines]
+
+
+def segment_lines(found: Row) -> list[str]:
+    if not found["known"]:
+        return _unknown_lines("Segment", found["segment"], found)
+    heading = f"Segment {found['segment']}. Run {found['run']}."
+    return [heading, *_ranked_lines("Popular item", found["popular"], "item")]
+
+
+def answer_lines(found: Row) -> list[str]:
+    who = f"User {found['user']}" if found["known"] else "A cart"
+    items = ", ".join(_named(row, "item") for row in found["with"])
+    unknown = [("Item", row["item"]) for row in found["with"] if not row["known"]]
+    if found["user"] is not None and not found["known"]:
+        unknown.insert(0, ("User", found["user"]))
+    return [
+        f"{who} with {items}. Run {found['run']}.",
+        *(f'{kind} "{name}" is unknown to the run.' for kind, name in unknown),
+        "",
+        *_list_lines(found["recommendations"]),
+    ]
 
 
 def run_lines(runs: Sequence[Run], states: Sequence[str]) -> list[str]:
@@ -57,11 +84,26 @@ def run_lines(runs: Sequence[Run], states: Sequence[str]) -> list[str]:
 
 def _unknown_lines(kind: str, name: str, found: Row) -> list[str]:
     rows = [[str(row["rank"]), _named(row, "item")] for row in found["popular"]]
+    where = f" in {found['segment']}" if kind == "User" and "segment" in found else ""
     return [
-        f'{kind} "{name}" is unknown to run {found["run"]}. These are the most popular items.',
+        f'{kind} "{name}" is unknown to run {found["run"]}. '
+        f"These are the most popular items{where}.",
         "",
         *_table(["#", "Popular item"], rows, {1}),
     ]
+
+
+def _ranked_lines(heading: str, listed: list[Row], key: str) -> list[str]:
+    rows = [
+        [
+            str(row["rank"]),
+            _named(row, key),
+            _number(row["score"], ".3f"),
+            _number(row.get("baskets"), ","),
+        ]
+        for row in listed
+    ]
+    return ["", *_table(["#", heading, "Score", "Baskets"], rows, {1})] if rows else []
 
 
 def _list_lines(listed: list[Row]) -> list[str]:
@@ -72,8 +114,8 @@ def _list_lines(listed: list[Row]) -> list[str]:
             str(row["rank"]),
             _named(row, "item"),
             _number(row["score"], ".3f"),
-            _number(row["predicted_rating"], ".2f") + (" *" if row["above_mean"] else "  "),
-            row["source"],
+            _number(row.get("predicted_rating"), ".2f") + (" *" if row.get("above_mean") else "  "),
+            row.get("source", ""),
         ]
         for row in listed
     ]
@@ -81,45 +123,17 @@ def _list_lines(listed: list[Row]) -> list[str]:
     indent = " " * (header.index("Item") + 2)
     lines = [header]
     for line, row in zip(body, listed, strict=True):
-        why = _why(row)
-        lines += [line, indent + why] if why not in ("", row["source"]) else [line]
-    if any(row["above_mean"] for row in listed):
+        why = explain(row)
+        lines += [line, indent + why] if why not in ("", row.get("source", "")) else [line]
+    if any(row.get("above_mean") for row in listed):
         lines.append("* above this user's own mean")
     return lines
 
 
-def _why(row: Row) -> str:
-    by_kind: dict[str, list[Row]] = {}
-    for reason in row["reasons"][:_REASONS_SHOWN]:
-        by_kind.setdefault(reason["kind"], []).append(reason)
-    return "; ".join(_phrase(kind, alike, row["support"]) for kind, alike in by_kind.items())
-
-
-def _phrase(kind: str, reasons: list[Row], support: int) -> str:
-    named = ", ".join(filter(None, (each.get("title") or each["value"] for each in reasons)))
-    match kind:
-        case "item":
-            return f"because of {named}"
-        case "attribute":
-            return f"matches {named}"
-        case "similar_users" if not reasons[0]["weight"]:
-            return f"rated by {_counted(support, 'similar user')}, none of them highly"
-        case "similar_users":
-            return f"liked by {_counted(round(reasons[0]['weight']), 'similar user')}"
-        case "popular" if named:
-            return f"popular in {named}"
-        case _:
-            return f"{kind} {named}".strip()
-
-
 def _history(about: Row, unit: str) -> str:
     if about["mean_rating"] is None:
-        return _counted(about["ratings"], unit) if about["ratings"] else "no history"
-    return f"{_counted(about['ratings'], 'rating')}, mean {about['mean_rating']:.2f}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+        return counted(about["ratings"], unit) if about["ratings"] else "no history"
+    return f"{counted(about['ratings'], 'rating')}, mean {about['mean_rating']:.2f}"
 
 
 def _neighbour_cells(row: Row, name: str) -> list[str]:
@@ -127,7 +141,7 @@ def _neighbour_cells(row: Row, name: str) -> list[str]:
 
 
 def _named(row: Row, key: str) -> str:
-    return str(row[key]) if row["title"] in (None, row[key]) else f"{row['title']} [{row[key]}]"
+    return str(row[key]) if row.get("title") in (None, row[key]) else f"{row['title']} [{row[key]}]"
 
 
 def _number(value: Any, pattern: str) -> str:

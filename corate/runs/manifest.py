@@ -9,14 +9,14 @@ from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
 from corate.runs.inputs import fingerprint
-from corate.runs.run import FORMAT_VERSION, Run
+from corate.runs.run import FORMAT_VERSION, Manifest, Run
 from corate.storage.passwords import without_passwords
 
 if TYPE_CHECKING:
     from corate.data.interactions import Interactions
     from corate.settings import Settings
 
-Manifest = dict[str, Any]
+_STRAYS_SHOWN = 10
 
 
 def describe_origin(inputs: Mapping[str, Any], settings: Settings) -> Manifest:
@@ -36,6 +36,8 @@ def describe_origin(inputs: Mapping[str, Any], settings: Settings) -> Manifest:
 
 def count_rows(log: Interactions, facts: Mapping[str, Any]) -> dict[str, Any]:
     dropped = {**log.dropped, "repeats": facts["repeats"]}
+    if facts["cancelled"]:
+        dropped["cancelled"] = facts["cancelled"]
     return {"read": log.rows_read, "used": facts["ratings"], "dropped": dropped}
 
 
@@ -50,6 +52,14 @@ def summary(run: Run) -> str:
         f"  Lists: {lists['users_served']:,} users served, {lists['items_listed']:,} items listed"
         + (f"; rows: {_listed(lists['rows_by_source'])}" if lists["users_served"] else ""),
     ]
+    for rule, counts in (facts.get("rules") or {}).items():
+        unit = "pairs" if rule == "blocked_pairs" else "ids"
+        lines.append(f"  rules.{rule}: {counts['matched']:,} of {counts['ids']:,} {unit} matched")
+    if strays := facts.get("strays"):
+        named = [f"{value} ({count:,}×)" for value, count in strays.items()]
+        shown = named[:_STRAYS_SHOWN] + ["…"] * (len(named) > _STRAYS_SHOWN)
+        low, high = facts["scale"]
+        lines.append(f"  Stray ratings, outside the scale {low:g} to {high:g}: {', '.join(shown)}")
     lines += [f"  Forced although {problem}" for problem in run.manifest["overridden_checks"]]
     return "\n".join(lines)
 

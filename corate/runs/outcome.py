@@ -63,6 +63,12 @@ def _run_gauges(manifest: dict[str, Any]) -> Iterator[_Gauge]:
     yield "recommendations", "Rows in all lists.", ("source", lists["rows_by_source"])
     yield "items_listed", "Items in at least one list.", lists["items_listed"]
     yield "list_variety", "1 when all lists are alike; more as they differ.", lists["variety"]
+    if live := manifest.get("live"):
+        about = "of the lists published before, on what users did since."
+        for metric in ("ndcg", "hit_rate"):
+            values = {lists: live[lists][metric]["value"] for lists in ("model", "trending")}
+            yield f"live_{metric}", f"The {metric} {about}", ("lists", values)
+        yield "live_users", "Users on whom that was measured.", live["users"]
     yield "stage_seconds", "Wall time by stage.", ("stage", manifest["seconds"])
 
 

@@ -11,7 +11,34 @@ class CheckSettings(Section):
         gt=0,
         le=1,
         description="Refuse to publish when ratings, users served or users with a personal list "
+        "fall by this share of the published run's, or the file of excluded users loses as much.",
+    )
+    max_catalogue_drop: float = Field(
+        0.5,
+        gt=0,
+        le=1,
+        description="Refuse to publish when the items in the ratings, in `--items` or on offer "
         "fall by this share of the published run's.",
+    )
+    max_block_drop: float = Field(
+        0.5,
+        gt=0,
+        le=1,
+        description="Refuse to publish when the file of blocked items or pairs loses this share "
+        "of what it held. At 1, only an empty file is refused.",
+    )
+    min_ids_kept: float = Field(
+        0.25,
+        ge=0,
+        le=1,
+        description="Refuse to publish when less than this share of the published run's users, "
+        "or of its items, is still there under the same id.",
+    )
+    max_example_ratings: int = Field(
+        10,
+        ge=0,
+        description="A run that gives nobody a list is refused, unless it has at most this many "
+        "ratings, as a worked example may.",
     )
     max_variety_drop: float = Field(
         0.75,

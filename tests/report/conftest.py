@@ -1,6 +1,7 @@
 """Real runs of each kind, made once. A test that changes one works on a copy."""
 
 import csv
+import random
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from corate.evaluation import job as evaluation
 from corate.input import Paths
 from corate.progress import Progress
 from tests.driving import settings_of
-from tests.report.examples import MARK, RARE, TITLES, USERS, ratings
+from tests.report.examples import MARK, RARE, SEGMENTS, TITLES, USERS, ratings
 
 SHOP = Path(__file__).parents[2] / "examples" / "shop"
 
@@ -21,13 +22,13 @@ def _write(path, *rows):
     return str(path)
 
 
-def _publish(sc, out, paths, settings):
-    job.run(sc, job.Job(paths, str(out), settings), Progress(quiet=True))
+def _publish(local, out, paths, settings):
+    job.run(local, job.Job(paths, str(out), settings), Progress(quiet=True))
     return out
 
 
 @pytest.fixture(scope="session")
-def films(sc, tmp_path_factory):
+def films(local, tmp_path_factory):
     """Two nights of ratings and an evaluation, with users' ids wherever they can turn up."""
     folder = tmp_path_factory.mktemp(f"for-{MARK}-")
     rows = [(*pair, rating) for pair, rating in ratings().items()]
@@ -36,7 +37,7 @@ def films(sc, tmp_path_factory):
     items = _write(folder / "items.csv", ("item", "title"), *(TITLES | RARE).items())
     common = {"output__item_neighbours": True, "recommend__fill": False, "recommend__n": 5}
     first = Paths(_write(folder / "monday.csv", header, *rows[20:]), items)
-    _publish(sc, folder / "films", first, settings_of(**common, neighbours__k=5))
+    _publish(local, folder / "films", first, settings_of(**common, neighbours__k=5))
 
     settings = settings_of(
         **common,
@@ -45,26 +46,28 @@ def films(sc, tmp_path_factory):
         events__weights={MARK: 1},
     )
     second = Paths(_write(folder / f"{MARK}.csv", header, *rows, *odd), items)
-    evaluation.run(sc, second, str(folder / "films"), settings, Progress(quiet=True), tuning=False)
-    return _publish(sc, folder / "films", second, settings)
+    evaluation.run(
+        local, second, str(folder / "films"), settings, Progress(quiet=True), tuning=False
+    )
+    return _publish(local, folder / "films", second, settings)
 
 
 @pytest.fixture(scope="session")
-def shop(sc, tmp_path_factory):
+def shop(local, tmp_path_factory):
     """No ratings, no catalogue, no earlier run and no evaluation."""
     out = tmp_path_factory.mktemp("report") / "shop"
-    return _publish(sc, out, Paths(str(SHOP / "events.csv")), settings_of("events"))
+    return _publish(local, out, Paths(str(SHOP / "events.csv")), settings_of("events"))
 
 
 @pytest.fixture(scope="session")
-def by_item(sc, tmp_path_factory):
+def by_item(local, tmp_path_factory):
     out = tmp_path_factory.mktemp("report") / "by_item"
     paths = Paths(str(SHOP.parent / "critics.csv"))
-    return _publish(sc, out, paths, settings_of(method="item"))
+    return _publish(local, out, paths, settings_of(method="item"))
 
 
 @pytest.fixture(scope="session")
-def by_content(sc, tmp_path_factory):
+def by_content(local, tmp_path_factory):
     out = tmp_path_factory.mktemp("report") / "by_content"
     settings = settings_of(
         "events",
@@ -72,18 +75,47 @@ def by_content(sc, tmp_path_factory):
         content__fields={"title": "ignore"},
         output__item_neighbours=True,
     )
-    return _publish(sc, out, Paths(str(SHOP / "events.csv"), str(SHOP / "products.csv")), settings)
+    return _publish(
+        local, out, Paths(str(SHOP / "events.csv"), str(SHOP / "products.csv")), settings
+    )
 
 
 @pytest.fixture(scope="session")
-def lonely(sc, tmp_path_factory):
+def lonely(local, tmp_path_factory):
     """One user who has the only item: no neighbours and no lists."""
     folder = tmp_path_factory.mktemp("report")
     paths = Paths(_write(folder / "one.csv", ("user", "item", "rating"), (MARK, "a", 4)))
     settings = settings_of("textbook", output__item_neighbours=True)
-    return _publish(sc, folder / "lonely", paths, settings)
+    return _publish(local, folder / "lonely", paths, settings)
 
 
-@pytest.fixture(params=["films", "shop", "by_item", "by_content", "lonely"])
+@pytest.fixture(scope="session")
+def orders(local, tmp_path_factory):
+    """Three nights of a shop with every list, but neither neighbours nor history."""
+    folder, rng = tmp_path_factory.mktemp("report"), random.Random(0)
+    rows = [
+        (f"{MARK}-{user}", f"i{item:02}", f"2026-03-{day:02}", f"{day}-{user}", SEGMENTS[user % 2])
+        for day in range(1, 21)
+        for user in rng.sample(range(150), 70)
+        for item in {(user % 6 * 4 + rng.randrange(7)) % 24 for _ in range(2)}
+    ]
+    items = _write(folder / "items.csv", ("item", "title"), *TITLES.items())
+    paths = Paths(
+        _write(folder / "log.csv", ("user", "item", "date", "order_id", "land"), *rows), items
+    )
+    for day in (18, 19, 20):
+        settings = settings_of(
+            input__until=f"2026-03-{day}",
+            input__segment="land",
+            rules__offer_seen=True,
+            output__audiences=_write(folder / "wanted.csv", ("item",), ("i04",)),
+            output__neighbours=False,
+            output__history=False,
+        )
+        _publish(local, folder / "orders", paths, settings)
+    return folder / "orders"
+
+
+@pytest.fixture(params=["films", "shop", "orders", "by_item", "by_content", "lonely"])
 def any_run(request):
     return request.getfixturevalue(request.param)

@@ -20,6 +20,7 @@ MARKUP = [
 TITLES = {f"i{n:02}": title for n, title in enumerate([*MARKUP, CHINESE])}
 TITLES |= {f"i{n:02}": f"Film {n}" for n in range(len(TITLES), 24)}
 USERS = [f"<i>{MARK}</i>", f"张伟{MARK}", *(f"{MARK}-{n:02}" for n in range(22))]
+SEGMENTS = ["France", "<i>Peru</i>"]
 # Only the last user has these, so the pair is a piece of one history.
 RARE = {"r1": "Rare one", "r2": "Rare two"}
 
@@ -51,4 +52,4 @@ class Report:
         self.html = self.path.read_text(encoding="utf-8")
         self.data = json.loads(re.search(r'application/json">(.*?)</script>', self.html)[1])
         body = self.html[self.html.index("<body>") : self.html.index("<script")]
-        self.text = " ".join(re.sub("<[^>]*>", " ", body).split())
+        self.text = " ".join(re.sub("<[^>]*>", " ", body).replace("&#39;", "'").split())

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from corate.runs import open_run
-from tests.report.examples import CHINESE, MARKUP, TITLES, USERS, Report, ratings
+from tests.report.examples import CHINESE, MARKUP, SEGMENTS, TITLES, USERS, Report, ratings
 
 pytestmark = pytest.mark.browser
 PHONE, DESKTOP = 360, 1280
@@ -135,3 +135,19 @@ def test_filtering_finds_an_item_and_its_similar_items(visit, films):
     assert page.locator("#similar td:nth-child(2)").all_text_contents() == similar
     page.fill("#item-search", "no such film")
     assert page.inner_text("#similar") == "No item on this page matches."
+
+
+def test_picking_an_item_or_a_segment_shows_its_lists(visit, orders):
+    page, run = visit(orders), open_run(orders)
+    choose(page, "#item", "i04")
+    together = run.read("bought_together", where=("item", ["i04"]))["other"].to_pylist()[:10]
+    audience = run.read("audiences")["user"].to_pylist()[:10]
+    cells = "td:nth-child(2)"
+    assert page.locator(f"#together {cells}").all_inner_texts() == [TITLES[i] for i in together]
+    assert page.locator(f"#audience {cells}").all_inner_texts() == audience
+    choose(page, "#item", "i09")
+    assert page.is_hidden("#audience")
+
+    page.select_option("#segment", label=SEGMENTS[1])
+    popular = run.read("popular_by_segment", where=("segment", SEGMENTS[1:]))["item"].to_pylist()
+    assert page.locator(f"#popular {cells}").all_inner_texts() == [TITLES[i] for i in popular[:10]]

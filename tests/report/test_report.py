@@ -117,8 +117,8 @@ def test_accuracy_stands_beside_most_popular(films, shop):
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        (lambda e: e["settings"].update(method="item"), "method item → user"),
-        (lambda e: e["split"].update(train_rows=900, test_rows=100), "made on 1,000 rows"),
+        (lambda e: e["settings"].update(method="item"), "method item → both"),
+        (lambda e: e["split"].update(rows=1000), "made on 1,000 rows"),
         (lambda e: e.update(finished="2001-01-01T00:00:00+00:00"), "saved after it was made"),
         (lambda e: e.update(format_version=2), "cannot be read"),
         (lambda e: e.clear(), "cannot be read"),

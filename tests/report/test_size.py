@@ -9,8 +9,8 @@ import pytest
 
 from corate.errors import CorateError
 from corate.report import render
-from corate.report.sample import sample
 from corate.runs import open_run
+from corate.runs.sample import sample
 from tests.report.examples import Report, copied, edit
 
 

@@ -14,3 +14,14 @@ def corate(capsys):
         return ended.value.code, printed.out + printed.err
 
     return run
+
+
+@pytest.fixture
+def night(corate, tmp_path):
+    """Run the job on the test's ratings.csv, into its folder "out put"."""
+
+    def run(*flags, command="nightly"):
+        paths = ["--ratings", tmp_path / "ratings.csv", "--out", tmp_path / "out put"]
+        return corate(command, *paths, *flags)
+
+    return run

@@ -3,26 +3,18 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corate.data.tables import RECOMMENDATIONS
 from corate.runs.checks import check
 from corate.runs.draft import drafted
 from corate.runs.figures import Tally
 from corate.runs.manifest import describe_origin
 from corate.settings import Settings
+from corate.settings.operations import CheckSettings
 from corate.storage.folder import LocalFolder
 
-REASON = pa.struct([("kind", pa.string()), ("value", pa.string()), ("weight", pa.float64())])
-LISTS = pa.schema(
-    {
-        "user": pa.string(),
-        "item": pa.string(),
-        "rank": pa.int32(),
-        "score": pa.float64(),
-        "predicted_rating": pa.float64(),
-        "support": pa.int32(),
-        "source": pa.string(),
-        "reasons": pa.list_(REASON),
-    }
-)
+LISTS = RECOMMENDATIONS
+# A test may publish lists for nobody.
+CHECKS = CheckSettings(max_example_ratings=1000)
 
 
 def lists(items_by_user, source="neighbours"):
@@ -64,11 +56,12 @@ def finish(draft, recommendations=None, ratings=100, force=False, dropped=None, 
     write_tables(draft, tables)
     manifest = describe_origin({}, Settings()) | {
         "rows": {"read": ratings, "used": ratings, "dropped": dropped or {}},
+        "facts": {},
         "tables": {name: len(table) for name, table in tables.items()},
         "lists": Tally.of(tables["recommendations"]).figures(),
         "seconds": {"read": 0.5},
     }
-    return draft.publish(manifest, lambda: check(draft.folder, manifest, Settings().checks, force))
+    return draft.publish(manifest, lambda: check(draft.folder, manifest, CHECKS, force))
 
 
 def publish(path, recommendations=None, **options):

@@ -1,53 +1,25 @@
-"""Nights as an operator meets them, through the command line, in one Spark application."""
+"""Nights as an operator meets them, through the command line."""
 
 import json
 import os
-import random
 import re
 import shutil
-import sqlite3
+import signal
 import time
-from contextlib import closing, nullcontext
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 import pytest
 
-from corate.engine.spark.session import sql
+from corate import job
 from corate.export import export
+from corate.input import Paths, read_sources
+from corate.progress import Progress
 from corate.runs import open_run, store
+from corate.settings import Settings
 from tests.runs.handmade import publish
-
-
-def write_ratings(path, users=30, seed=0, extra=""):
-    chance = random.Random(seed)
-    rows = [
-        f"u{user},i{item},{chance.randint(1, 5)}\n"
-        for user in range(users)
-        for item in chance.sample(range(60), 6)
-    ]
-    path.write_text("user,item,rating\n" + "".join(rows) + extra)
-
-
-@pytest.fixture
-def night(sc, corate, tmp_path, monkeypatch):
-    monkeypatch.setattr("corate.engine.spark.session.started", lambda verbose: nullcontext(sc))
-
-    def run(*flags, command="nightly"):
-        paths = ["--ratings", tmp_path / "ratings.csv", "--out", tmp_path / "out put"]
-        return corate(command, *paths, *flags)
-
-    return run
-
-
-def outcome(out):
-    return json.loads((out / "outcome.json").read_text())
-
-
-def exported_run(database):
-    with closing(sqlite3.connect(database)) as connection:
-        [(run_id,)] = connection.execute("SELECT DISTINCT corate_run FROM recommendations")
-    return run_id
+from tests.runs.nights import exported_run, outcome, write_days, write_ratings
 
 
 def test_a_week_of_nights(night, corate, tmp_path):
@@ -145,22 +117,25 @@ def test_the_export_follows_a_rollback_that_overtakes_it(night, tmp_path, monkey
 
 
 @pytest.mark.parametrize("with_sql", [False, True])
-def test_a_failed_task_is_one_line(night, sc, tmp_path, monkeypatch, with_sql):
+def test_a_failed_task_is_one_line(night, sc, spark, tmp_path, monkeypatch, with_sql):
     if with_sql:
-        sql(sc)
+        assert spark.session
 
     def fill_the_disk(_):
         raise OSError(28, "No space left on device", "ftp://me:hunter2@files/x")
 
     monkeypatch.setattr("corate.job.read_sources", lambda *_: sc.range(1).foreach(fill_the_disk))
     write_ratings(tmp_path / "ratings.csv")
-    status, said = night()
+    status, said = night("--set", "engine.name=spark")
     assert (status, len(said.splitlines())) == (1, 3)
     assert "No space left on device: 'ftp://me:***@files/x'" in said
     assert "hunter2" not in (tmp_path / "out put" / "outcome.json").read_text()
 
 
-@pytest.mark.parametrize("out", ["", "ratings.csv", "nosuch://me:hunter2@127.0.0.1/x"])
+@pytest.mark.parametrize(
+    "out",
+    ["", "ratings.csv", pytest.param("nosuch://me:hunter2@127.0.0.1/x", marks=pytest.mark.spark)],
+)
 def test_an_unusable_out_is_bad_usage(night, tmp_path, out):
     write_ratings(tmp_path / "ratings.csv")
     status, said = night("--out", tmp_path / out if out.endswith(".csv") else out)
@@ -196,3 +171,94 @@ def test_nights_on_which_something_is_quietly_wrong(night, corate, tmp_path):
     (out / "rolled_back.json").write_text("{,}")
     status, said = corate("runs", out)
     assert (status, "Correct it or remove it" in said) == (2, True)
+
+
+def test_a_first_run_without_lists_fails(night, tmp_path):
+    rows = [f"u{user},i{item}\n" for user in range(4) for item in range(3)]
+    (tmp_path / "ratings.csv").write_text("user,item\n" + "".join(rows))
+    status, said = night(command="recommend")
+    assert (status, "no user has a list" in said) == (3, True)
+    assert outcome(tmp_path / "out put")["published"] is None
+
+    (tmp_path / "ratings.csv").write_text("user,item\n" + "".join(rows[:6]))
+    assert night()[0] == 3
+    assert night(command="recommend")[0] == 0  # a worked example
+
+
+def test_sigterm_is_recorded(night, tmp_path, monkeypatch):
+    write_ratings(tmp_path / "ratings.csv")
+    monkeypatch.setattr("corate.job.read_sources", lambda *_: signal.raise_signal(signal.SIGTERM))
+    handler, out = signal.getsignal(signal.SIGTERM), tmp_path / "out put"
+    assert night() == (1, "Error: Stopped by SIGTERM.\n")
+    assert (outcome(out)["exit_status"], outcome(out)["error"]) == (1, "Stopped by SIGTERM.")
+    assert f'corate_exit_status{{out="{out}"}} 1' in (out / "metrics.prom").read_text()
+    assert not list(out.glob("unfinished/*"))
+    assert signal.getsignal(signal.SIGTERM) == handler
+
+
+def test_the_job_runs_off_the_main_thread(local, tmp_path):
+    write_ratings(tmp_path / "ratings.csv")
+    wanted = job.Job(Paths(tmp_path / "ratings.csv"), str(tmp_path / "out"), Settings())
+    with ThreadPoolExecutor(1) as thread:
+        run = thread.submit(job.run, local, wanted, Progress(quiet=True)).result()
+    assert run.id == open_run(tmp_path / "out").id
+
+
+def test_the_loser_of_two_overlapping_runs_raises_no_alert(night, tmp_path, monkeypatch):
+    write_ratings(tmp_path / "ratings.csv")
+    out, later = tmp_path / "out put", []
+
+    def overtaken(*arguments):
+        later.append(publish(out))
+        return read_sources(*arguments)
+
+    monkeypatch.setattr("corate.job.read_sources", overtaken)
+    status, said = night(command="recommend")
+    assert (status, "A run that started later" in said) == (0, True)
+    assert (outcome(out)["exit_status"], outcome(out)["published"]) == (0, later[0].id)
+
+
+@pytest.mark.parametrize("today", [[], ["--set=input.until=2026-03-05"]])
+def test_a_backfill_does_not_replace_todays_lists(night, tmp_path, today):
+    write_days(tmp_path / "ratings.csv", dict.fromkeys(range(1, 6), 60))
+    out, database = tmp_path / "out put", tmp_path / "lists.db"
+    deliver = ["--export-to", f"sqlite:///{database}"]
+    assert night(*deliver, *today)[0] == 0
+    current = open_run(out).id
+    status, said = night(*deliver, "--set=input.until=2026-03-04")
+    assert (status, "is a backfill" in said) == (3, True)
+    assert open_run(out).id == exported_run(database) == current
+    assert night(*deliver, "--set=input.until=2026-03-04", "--force")[0] == 0
+    assert open_run(out).id == exported_run(database) != current
+    assert night(*deliver, "--set=input.until=2026-03-05")[0] == 0
+
+
+def test_the_live_score_is_in_the_summary_the_manifest_and_the_metrics(night, tmp_path):
+    out = tmp_path / "out put"
+    write_days(tmp_path / "ratings.csv", dict.fromkeys(range(1, 5), 60))
+    night()
+    first = open_run(out)
+    assert first.manifest["live"] is None
+    write_days(tmp_path / "ratings.csv", dict.fromkeys(range(1, 6), 60))
+    said, live = night()[1], open_run(out).manifest["live"]
+    ours, theirs = (live[name]["ndcg"]["value"] for name in ("model", "trending"))
+    assert (live["run"], f"previous lists was {ours:.4f}" in said) == (first.id, True)
+    metrics = (out / "metrics.prom").read_text()
+    assert f'corate_live_ndcg{{out="{out}",lists="model"}} {ours}\n' in metrics
+    assert f'corate_live_ndcg{{out="{out}",lists="trending"}} {theirs}\n' in metrics
+
+
+def test_the_summary_names_strays_and_counts_the_rules_matches(night, tmp_path):
+    write_ratings(tmp_path / "ratings.csv", users=500, extra="u1,odd,45\nu2,odder,45\n")
+    (erased := tmp_path / "erased.txt").write_text("u3\nu4\ngone\n")
+    said = night("--set", f"rules.excluded_users={erased}")[1].partition("Published")[2]
+    assert "Stray ratings, outside the scale 1 to 5: 45 (2×)" in said
+    assert "rules.excluded_users: 2 of 3 ids matched" in said
+
+
+def test_what_to_export_passes_through(night, tmp_path):
+    write_ratings(tmp_path / "ratings.csv")
+    assert night("--what", "popular") == (2, "Error: --what needs --export-to.\n")
+    assert night("--export-to", tmp_path / "popular.jsonl", "--what", "popular")[0] == 0
+    exported = pd.read_json(tmp_path / "popular.jsonl", lines=True)["item"].tolist()
+    assert exported == open_run(tmp_path / "out put").read("popular")["item"].to_pylist()

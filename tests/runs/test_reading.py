@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from corate.report.sample import sample
 from corate.runs import open_run
+from corate.runs.sample import sample
 from corate.storage.folder import LocalFolder
 from tests.runs.handmade import lists, publish
 

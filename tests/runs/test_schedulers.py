@@ -16,6 +16,20 @@ def test_the_units_verify():
     assert "corate-nightly" not in done.stderr
 
 
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
+def test_the_timer_fires_on_the_night_when_summer_time_begins():
+    timer = (ROOT / "conf" / "systemd" / "corate-nightly.timer").read_text()
+    calendar = re.search("OnCalendar=(.+)", timer)[1]
+    command = [
+        shutil.which("systemd-analyze"),
+        "calendar",
+        "--base-time=2027-03-27 12:00",
+        calendar,
+    ]
+    said = subprocess.check_output(command, env={"TZ": "Europe/Berlin"}, text=True)
+    assert "Next elapse: Sun 2027-03-28" in said
+
+
 @pytest.mark.skipif(not (ROOT / ".venv").is_dir(), reason="needs the checkout's own environment")
 def test_the_crontab_line_reaches_the_job_with_cron_s_path(tmp_path):
     script = ROOT / "scripts" / "nightly.sh"

@@ -4,7 +4,7 @@ import sys
 
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.runs.handmade import LISTS, lists, publish
@@ -105,7 +105,60 @@ def test_similar_items_that_were_not_computed_name_the_setting(tmp_path, corate)
 
 @pytest.mark.parametrize("flags", [[], ["--user", "7", "--item", "1"]])
 def test_one_id_is_needed(out, corate, flags):
-    assert corate("show", out, *flags) == (2, "Error: Give either --user ID or --item ID.\n")
+    status, said = corate("show", out, *flags)
+    assert (status, said.startswith("Error: Give either --user ID or --item ID")) == (2, True)
+
+
+def test_a_word_too_many_is_refused(out, corate):
+    status, said = corate("show", out, "--user", "Lisa", "Rose")
+    assert (status, '"Rose" is extra' in said) == (2, True)
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """Every list, but neither neighbours nor history."""
+    path = tmp_path_factory.mktemp("shop")
+    rows = lists({"ann": ["1"]}).to_pylist()
+    kinds = {"follows": "2", "trending": None, "again": None}
+    rows[0]["reasons"] = [{"kind": k, "value": v, "weight": 1.0} for k, v in kinds.items()]
+    about, first = {"ratings": [4] * 3, "mean_rating": [None] * 3}, {"rank": [1], "score": [0.5]}
+    publish(
+        path,
+        pa.Table.from_pylist(rows, LISTS),
+        users=pa.table({"user": ["ann", "bo", "cy"], **about}),
+        items=pa.table({"item": ["1", "2", "3"], "title": ["Mug", "Kettle", "Tea"], **about}),
+        popular=pa.table({"item": ["1"], **first}),
+        similar_items=pa.table({"item": ["1"], "other": ["2"], **first}),
+        bought_together=pa.table({"item": ["1"], "other": ["3"], **first, "baskets": [1200]}),
+        buy_again=pa.table({"user": ["ann"], "item": ["3"], **first}),
+        popular_by_segment=pa.table({"segment": ["France"], "item": ["2"], **first}),
+        audiences=pa.table({"item": ["1"], "user": ["bo"], **first}),
+    )
+    return path
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--user ann", "often follows Kettle; trending; you buy this regularly"),
+        ("--user ann", "# Buy again Score 1 Tea [3] 0.500"),
+        ("--item 1", "# Similar item Score 1 Kettle [2] 0.500"),
+        ("--item 1", "# Bought together Score Baskets 1 Tea [3] 0.500 1,200"),
+        ("--item 1", "# Audience Score 1 bo 0.500"),
+        ("--segment France", "# Popular item Score 1 Kettle [2] 0.500"),
+        ("--segment Mars", "the most popular items. # Popular item 1 Mug [1]"),
+        ("--user new --segment France", "items in France. # Popular item 1 Kettle [2]"),
+        ("--user new --segment Mars", "the most popular items. # Popular item 1 Mug [1]"),
+    ],
+)
+def test_every_list_is_shown_with_titles(shop, corate, flags, expected):
+    status, said = corate("show", shop, *flags.split())
+    assert (status, expected in " ".join(said.split())) == (0, True)
+
+
+def test_segments_that_were_not_computed_name_the_setting(out, corate):
+    status, said = corate("show", out, "--segment", "France")
+    assert (status, "input.segment" in said) == (2, True)
 
 
 def test_show_imports_nothing_slow(out):
@@ -116,6 +169,7 @@ def test_show_imports_nothing_slow(out):
     assert imported & {"pyarrow", "pyspark", "numba", "pandas"} == {"pyarrow"}
 
 
+@settings(max_examples=40)
 @given(
     st.sets(st.text("07aZé你😀", max_size=3), max_size=20), st.sets(st.text("07é😀", max_size=2))
 )

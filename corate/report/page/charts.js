@@ -57,28 +57,47 @@ function drawStages(now, before) {
   });
 }
 
-function drawAccuracy(group) {
+const errorBars = (estimates, tone) => ({
+  array: estimates.map(({ value, high }) => (high ?? value) - value),
+  arrayminus: estimates.map(({ value, low }) => value - (low ?? value)),
+  color: colour(tone),
+  thickness: 1,
+  width: 3,
+});
+
+function drawAccuracy(sides) {
   const labels = { ndcg: "nDCG", precision: "Precision", recall: "Recall", map: "MAP", hit_rate: "Hit rate" };
-  const trace = (name, metrics, tone) => {
+  const tones = { model: "main", popular: "muted", trending: "warm" };
+  const traces = sides.map(({ key, label, metrics }, place) => {
     const found = Object.keys(labels).map((metric) => metrics[metric]);
     return {
-      name,
+      name: plain(label),
       type: "bar",
       x: Object.values(labels),
       y: found.map(({ value }) => value),
-      error_y: {
-        array: found.map(({ value, high }) => (high ?? value) - value),
-        arrayminus: found.map(({ value, low }) => value - (low ?? value)),
-        color: colour("ink"),
-        thickness: 1,
-        width: 3,
-      },
-      marker: { color: colour(tone) },
-      hovertemplate: `${name}: %{y:.3f}<extra></extra>`,
+      error_y: errorBars(found, "ink"),
+      marker: { color: colour(Object.hasOwn(tones, key) ? tones[key] : ["plum", "moss"][place % 2]) },
+      hovertemplate: "%{fullData.name}: %{y:.3f}<extra></extra>",
     };
-  };
-  const traces = [trace("corate", group.model, "main"), trace("Most popular", group.popular, "muted")];
+  });
   draw("accuracy", traces, { bargap: 0.3, bargroupgap: 0.08, xaxis: { showgrid: false } });
+}
+
+function drawLive(runs) {
+  const trace = (name, key, tone) => ({
+    name,
+    mode: "lines+markers",
+    x: runs.map(({ until }) => until),
+    y: runs.map((run) => run[key].value),
+    error_y: errorBars(runs.map((run) => run[key]), tone),
+    line: { color: colour(tone), width: 2.5 },
+    hovertemplate: `${name}: %{y:.3f}<extra></extra>`,
+  });
+  const tickvals = runs.length <= 8 ? runs.map(({ until }) => until) : undefined;
+  draw("live", [trace("corate", "model", "main"), trace("Trending", "trending", "warm")], {
+    xaxis: { type: "date", tickformat: "%-d %b", tickvals, showgrid: false },
+    yaxis: { title: "nDCG", rangemode: "tozero" },
+  });
 }
 
 function drawConcentration({ listed, rated }) {
@@ -112,7 +131,8 @@ function drawHistogram(id, { all, nearest }, x, xaxis) {
 }
 
 drawStages(data.run.seconds, data.previous?.seconds);
-if (data.accuracy?.readable) drawAccuracy(data.accuracy.groups.all);
+if (data.accuracy?.readable) drawAccuracy(data.accuracy.sides);
+if (data.live.length) drawLive(data.live);
 if (data.concentration) drawConcentration(data.concentration);
 for (const [axis, { similarity, overlap }] of Object.entries(data.neighbours)) {
   const middles = similarity.all.map((_, bin) => (similarity.edges[bin] + similarity.edges[bin + 1]) / 2);

@@ -1,5 +1,6 @@
 const NAMED_POINTS = 20;
 const NAMES_IN_HOVER = 8;
+const SEGMENTS_NAMED = 5;
 const SIGNIFICANT = { minimumSignificantDigits: 3, maximumSignificantDigits: 3 };
 
 const figure = (value, digits = 2) =>
@@ -83,21 +84,16 @@ function drawRatings(id, points, across, up, { named }) {
   draw(id, [trace], { xaxis: axis(across, trace.x), yaxis: axis(up, trace.y), shapes });
 }
 
-function explain({ reasons, support, source }) {
-  const phrases = [...new Set(reasons.map(({ kind }) => kind))].map((kind) => {
-    const alike = reasons.filter((reason) => reason.kind === kind);
-    const named = alike.flatMap(({ value }) => value ?? []).join(", ");
-    const fans = Math.round(alike[0].weight);
-    return {
-      item: `because of ${named}`,
-      attribute: `matches ${named}`,
-      popular: named ? `popular in ${named}` : "popular",
-      similar_users: fans
-        ? `liked by ${counted(fans, "similar user")}`
-        : `rated by ${counted(support, "similar user")}, none of them highly`,
-    }[kind];
-  });
-  return phrases.join("; ") || source;
+const rankedColumns = (heading, name) => [
+  ["#", (row) => row.rank],
+  [heading, name],
+  ["Score", (row) => precise(row.score), "number"],
+];
+
+// A part that only some users or items have. Its table has the part's id, and "-list".
+function fillPart(id, rows, columns) {
+  byId(id).hidden = !rows.length;
+  fillTable(`${id}-list`, rows, columns, "");
 }
 
 function describeHistory(count, mean, noun) {
@@ -107,24 +103,24 @@ function describeHistory(count, mean, noun) {
 
 function showUser(user) {
   const withReasons = (row) =>
-    element("div", "", element("bdi", "", row.item), element("span", "note", explain(row)));
+    element("div", "", element("bdi", "", row.item), element("span", "note", row.why));
   const listColumns = [
-    ["#", (row) => row.rank],
-    ["Item", withReasons],
-    ["Score", (row) => precise(row.score), "number"],
+    ...rankedColumns("Item", withReasons),
     ["Predicted", (row) => row.predicted_rating?.toFixed(2), "number"],
   ];
   fillTable("list", user.list, listColumns, "This user has no list.");
+  fillPart("again", user.again, rankedColumns("Item", (row) => row.item));
 
   const part = data.run.scale ? "highest" : "first";
   byId("history-note").textContent =
     describeHistory(user.ratings, user.mean_rating, "item") +
-    (user.history.length < user.ratings ? ` These are the ${part} ${user.history.length}.` : "");
+    (data.run.has_history && user.history.length < user.ratings ? ` These are the ${part} ${user.history.length}.` : "");
   const historyColumns = [
     ["Item", (row) => row.item],
     ["Rating", (row) => figure(row.rating), "number"],
   ];
-  fillTable("history", user.history, historyColumns, "Nothing is known of this user.");
+  const none = data.run.has_history ? "Nothing is known of this user." : "output.history is off.";
+  fillTable("history", user.history, historyColumns, none);
 
   if (!byId("beside")) return;
   byId("beside").hidden = !user.neighbours.length;
@@ -137,21 +133,38 @@ function showUser(user) {
 function showNeighbour({ user }, { neighbour, similarity, overlap, shared }) {
   byId("shared-note").textContent =
     `Similarity ${precise(similarity)}, with ${counted(overlap, "item")} in common.` +
-    (shared.length < overlap ? ` This is a sample of ${shared.length}.` : "");
-  if (!data.run.scale) return fillTable("shared", shared, [["Both have", (row) => row.item]], "");
+    (data.run.has_history && shared.length < overlap ? ` This is a sample of ${shared.length}.` : "");
+  if (!data.run.scale || !data.run.has_history) return fillTable("shared", shared, [["Both have", (row) => row.item]], "");
   const points = shared.map(({ item, rating, theirs }) => ({ name: item, x: rating, y: theirs }));
   drawRatings("shared", points, `Ratings by ${user}`, `Ratings by ${neighbour}`, { named: false });
 }
 
+function describeItem({ id, ratings, mean, again, has_audience, audience }) {
+  const places = (data.segments?.entries ?? []).flatMap(({ name, popular }) =>
+    popular.filter((row) => row.item === id).map(({ rank }) => `#${rank} in ${name}`),
+  );
+  const more = places.length > SEGMENTS_NAMED ? ` and ${places.length - SEGMENTS_NAMED} more` : "";
+  return [
+    describeHistory(ratings, mean, "user"),
+    again && `In ${precise(100 * again)}% of the lists to buy again.`,
+    places.length && `Popular by segment: ${places.slice(0, SEGMENTS_NAMED).join(", ")}${more}.`,
+    has_audience && !audience.length && "It has an audience, which --include-users shows.",
+  ].filter(Boolean).join(" ");
+}
+
 function showItem(item) {
-  byId("item-note").textContent = item ? describeHistory(item.ratings, item.mean, "user") : "";
-  const columns = [
-    ["#", (row) => row.rank],
-    ["Item", (row) => row.name],
-    ["Similarity", (row) => precise(row.similarity), "number"],
-    ["Shared", (row) => figure(row.overlap), "number"],
-  ];
-  fillTable("similar", item?.similar ?? [], columns, "No item on this page matches.");
+  byId("item-note").textContent = item ? describeItem(item) : "";
+  const columns = rankedColumns("Item", (row) => row.name);
+  const shared = ["Shared", (row) => figure(row.overlap), "number"];
+  const baskets = ["Baskets", (row) => figure(row.baskets), "number"];
+  const none = item ? "No item is similar to it." : "No item on this page matches.";
+  fillTable("similar", item?.similar ?? [], [...columns, shared], none);
+  fillPart("together", item?.together ?? [], [...columns, baskets]);
+  fillPart("audience", item?.audience ?? [], rankedColumns("User", (row) => row.user));
+}
+
+function showSegment({ popular }) {
+  fillTable("popular", popular, rankedColumns("Item", (row) => row.name), "There are none to show.");
 }
 
 function offerItems() {
@@ -174,6 +187,9 @@ if (data.users?.length) offer("user", data.users, (row) => row.user, showUser);
 if (data.items?.entries.length) {
   byId("item-search").oninput = offerItems;
   offerItems();
+}
+if (data.segments?.entries.length) {
+  offer("segment", data.segments.entries, (row) => row.name, showSegment);
 }
 if (data.ratings) {
   ["across", "up"].forEach((id, selectedIndex) => {

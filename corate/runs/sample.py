@@ -1,4 +1,4 @@
-"""A bounded part of a table, so that a report costs the same whatever the size of the run."""
+"""A bounded part of a table, so that a report or a check costs the same for a run of any size."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from corate.runs import Run
+from corate.runs.run import Run
 
 _PLACES = 16
 
@@ -32,10 +32,14 @@ def sample(run: Run, table: str, columns: list[str], most: int) -> Sample:
     """At most so many rows, from the starts of row groups spread evenly over the table."""
     total = run.manifest["tables"][table]
     if total <= most:
+        run.expect_rows(table, sum(file.rows for file in run.files(table)))
         rows = run.read(table, columns)
-        run.expect_rows(table, len(rows))
-        return Sample(rows, total)
-    return Sample(pa.Table.from_batches(list(_heads(run, table, columns, most))), total)
+        return Sample(rows, len(rows))
+    heads = list(_heads(run, table, run.columns_to_read(table, columns), most))
+    schema = heads[0].schema
+    if run.withheld.needs(table):
+        heads = [batch for head in heads for batch in run.withheld.applied(table, [head])]
+    return Sample(pa.Table.from_batches(heads, schema).select(columns), total)
 
 
 def evenly(choices: Sequence[Each], most: int) -> list[Each]:
@@ -48,7 +52,7 @@ def distinct_ids(column: pa.ChunkedArray, most: int) -> list[str]:
     return [ids[index].as_py() for index in evenly(range(len(ids)), most)]
 
 
-def _heads(run: Run, table: str, columns: list[str], most: int) -> Iterator[pa.RecordBatch]:
+def _heads(run: Run, table: str, columns: list[str] | None, most: int) -> Iterator[pa.RecordBatch]:
     sizes = {
         (number, group): file.rows_in(group)
         for number, file in enumerate(run.files(table))
