@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,6 @@ import pyarrow as pa
 from corate.core.packing import Array
 from corate.core.text_ids import hash_ids
 from corate.core.timeline import DAY
-from corate.data.ids import encode_ids
 from corate.data.interactions import Sources
 from corate.engine import Blocks, Cache, Table
 from corate.evaluation import baselines
@@ -56,7 +54,7 @@ def _score(
     """Trending's half-life is chosen on as long a period before `since`, of at least a day."""
     before = max(span, DAY)
     users, share = _active_users(sources.interactions.chunks, since - before)
-    sample = partition(_only(sources, users, cache), np.inf, settings.engine.block_ratings, cache)
+    sample = partition(sources, np.inf, settings.engine.block_ratings, cache, only=users)
 
     def fold_from(start: float, seconds: float) -> Fold:
         cut = datetime.fromtimestamp(start, UTC)
@@ -97,17 +95,6 @@ def _active_users(chunks: Blocks[pa.Table], start: float) -> tuple[pa.Array, flo
         return pa.chunked_array([ids.filter(fraction(hash_ids(ids)) < share)])
 
     return distinct_ids(recent.filter(len).map(drawn)), share
-
-
-def _only(sources: Sources, users: pa.Array, cache: Cache) -> Sources:
-    wanted = cache.broadcast(users)
-
-    def theirs(rows: pa.Table) -> pa.Table:
-        return rows.filter(encode_ids(rows["user"], wanted.value) >= 0)
-
-    log = replace(sources.interactions, chunks=sources.interactions.chunks.map(theirs))
-    blocked = sources.blocked_pairs and sources.blocked_pairs.map(theirs)
-    return replace(sources, interactions=log, users=None, blocked_pairs=blocked)
 
 
 def _offered(items: pa.Array, sources: Sources) -> Array:

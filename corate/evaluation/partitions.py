@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -40,13 +40,22 @@ class PartitionedLog:
 
 
 def partition(
-    sources: Sources, credible_until: float, block_rows: int, cache: Cache
+    sources: Sources,
+    credible_until: float,
+    block_rows: int,
+    cache: Cache,
+    only: pa.Array | None = None,
 ) -> PartitionedLog:
-    """A time beyond `credible_until` becomes unknown, as it does in a run."""
-    log, engine = sources.interactions, cache.engine
+    """A time beyond `credible_until` becomes unknown, as it does in a run.
+
+    With `only`, the rows are those of these users, but the items are still everyone's.
+    """
     listed = _item_ids(sources.items.table) if sources.items else _NO_IDS
     logged = _item_ids(all_rows(sources))
     items = cache.broadcast(pa.concat_arrays([listed, logged]).unique().sort())
+    if only is not None:
+        sources = _of_users(sources, cache.broadcast(only))
+    log, engine = sources.interactions, cache.engine
     rows, schema = log.chunks.map(lambda chunk: (len(chunk), _plain(chunk.schema))).reduce(
         lambda a, b: (a[0] + b[0], pa.unify_schemas([a[1], b[1]]))
     )
@@ -111,6 +120,15 @@ def distinct_ids(columns: Blocks[pa.ChunkedArray]) -> pa.Array:
         lambda _, some: [pa.concat_arrays([_NO_IDS, *(c.unique().cast(pa.string()) for c in some)])]
     )
     return parts.reduce(lambda a, b: pa.concat_arrays([a, b]).unique()).unique()
+
+
+def _of_users(sources: Sources, users: Broadcast[pa.Array]) -> Sources:
+    def theirs(rows: pa.Table) -> pa.Table:
+        return rows.filter(encode_ids(rows["user"], users.value) >= 0)
+
+    log = replace(sources.interactions, chunks=sources.interactions.chunks.map(theirs))
+    blocked = sources.blocked_pairs and sources.blocked_pairs.map(theirs)
+    return replace(sources, interactions=log, users=None, blocked_pairs=blocked)
 
 
 def _item_ids(tables: Blocks[pa.Table]) -> pa.Array:

@@ -63,6 +63,11 @@ def test_a_busy_site_is_sampled_whatever_the_order_of_its_rows(local, published,
     assert scored(local, published, news[::-1]) == found
 
 
+def test_trends_come_from_all_users_not_only_those_who_are_scored(local, published, news):
+    gone = news[:1].assign(user="gone", item="only-theirs")
+    assert scored(local, published, pd.concat([news, gone])) == scored(local, published, news)
+
+
 def test_nothing_new_gives_no_score(local, published, news):
     past = news[news.time < CUT]
     assert scored(local, published, past) is None

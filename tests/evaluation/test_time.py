@@ -39,14 +39,14 @@ def cut_days(description):
 
 
 def test_figures_pool_the_cuts_and_intervals_count_each_user_once(engine, news):
-    found = evaluated(engine, news, engine__block_ratings=1600)
+    found = evaluated(engine, news, neighbours__k=10, engine__block_ratings=2900)
     assert (cut_days(found["split"]), found["split"]["horizon_days"]) == ([24, 26, 28], 2)
 
     rows, half_life = [], found["trending"]["half_life_days"]
     for day, cut in zip((24, 26, 28), found["split"]["cuts"], strict=True):
         train, test = period(news, day)
         wanted = new_items(train, test)
-        ours = by_user(lists_from(LocalEngine(1), train, test.user, plain()))
+        ours = by_user(lists_from(LocalEngine(1), train, test.user, plain(neighbours__k=10)))
         theirs = trending_lists(train, wanted, START + day * DAY, half_life)
         assert (cut["train_rows"], cut["test_rows"], cut["users"]) == (
             len(train),
