@@ -18,6 +18,7 @@ from corate.runs.draft import Superseded, drafted
 from corate.runs.inputs import describe_inputs, located, reason_to_skip, require_fresh
 from corate.runs.manifest import describe_origin, summary
 from corate.runs.publishing import publish_result
+from corate.runs.rule_sketch import RULES
 from corate.runs.run import Manifest
 from corate.settings import Settings
 from corate.storage.folder import Folder
@@ -88,8 +89,8 @@ def _refresh(engine: Engine, job: Job, folder: Folder, progress: Progress) -> st
         published = _compute_and_publish(engine, job, folder, origin, progress, losses)
     except Superseded as later:
         return f"{later} It stays published."
-    # The files may have changed during the run.
-    newest_rules.enforce(engine, folder, job.settings, force=False)
+    if published.manifest["inputs"].keys() & RULES:  # the files may have changed meanwhile
+        newest_rules.enforce(engine, folder, job.settings, force=False)
     if live := published.manifest["live"]:
         from corate.evaluation.display import live_text
 

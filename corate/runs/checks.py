@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
-from functools import reduce
 from typing import Any
 
 from corate.errors import CheckError, InputError
@@ -148,4 +147,7 @@ def _left_the_window(old: Manifest, new: Manifest) -> int:
 
 def _at(manifest: Manifest, *keys: str) -> Any:
     """None where an older run lacks a key."""
-    return reduce(lambda found, key: (found or {}).get(key), keys, manifest)
+    found: Any = manifest
+    for key in keys:
+        found = (found or {}).get(key)
+    return found

@@ -38,14 +38,14 @@ def enforce(
 ) -> list[str]:
     """Returns the objections to files that lost much. Such a file, or a backfill's, bars more
     but frees nothing. A file that cannot be read is raised once the others are dealt with."""
-    objections, failures = [], []
+    runs, objections, failures = store.all_runs(folder), [], []
     for rule in RULES:
         try:
             content = _read(engine, rule, settings)
         except (CorateError, OSError) as error:
             failures.append(error)
             continue
-        runs, sketch = store.all_runs(folder), Sketch.of(content)
+        sketch = Sketch.of(content)
         objection = _objection(engine, folder, runs, rule, sketch, settings)
         objections += [objection] if objection else []
         trusted = force or not (objection or backfill)

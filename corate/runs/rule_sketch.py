@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import reduce
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +24,7 @@ RULES = ("excluded_users", "blocked_items", "blocked_pairs")
 _SAMPLE = 256
 
 # A column of ids, tables of pairs, or None for a rule that is not set.
-RuleContent = pa.Array | Blocks[pa.Table] | None
+RuleContent: TypeAlias = pa.Array | Blocks[pa.Table] | None
 
 
 @dataclass(frozen=True)
