@@ -36,6 +36,24 @@ def test_without_private_names_the_results_are_the_same(spark, monkeypatch):
     assert not private.compile_lightly(None)
 
 
+def test_large_summaries_reach_the_driver_as_one(tmp_path):
+    code = """
+import numpy as np
+from corate.engine.choose import started
+with started("spark") as engine:
+    numbers = engine.parallelize(range(20))
+    def summary(number):  # 8 MB, but for every fifth
+        return np.full(1 << 20 if number % 5 else 1, number)
+    blocks, total = numbers.map(lambda n: ([n], summary(n))).compute_and_reduce(np.add)
+    assert blocks.collect() == list(range(20))
+    blocks.unpersist()
+    assert not engine.sc._jsc.getPersistentRDDs()
+    print(total[0], numbers.map(summary).reduce(np.add)[0])
+"""
+    printout = printed(tmp_path, code, "--conf=spark.driver.maxResultSize=20m")
+    assert printout.split()[-2:] == [b"190", b"190"]
+
+
 def printed(tmp_path, code, *flags):
     (tmp_path / "script.py").write_text(code)
     env = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, reduce
-from typing import Any, Generic, Self
+from typing import Any, Self
 
-from pyspark import RDD, AccumulatorParam, SparkContext, StorageLevel
+from pyspark import RDD, SparkContext, StorageLevel
 from pyspark.sql import SparkSession
 
 from corate.engine.interface import Blocks, Broadcast, Engine, T, U, V
 from corate.engine.spark import private
 from corate.engine.spark.session import sql
+from corate.engine.spark.sums import Summed, partial_sum
 
-_FEW_PARTITIONS = 4  # whose results the driver takes directly
 _PLANNED_EXECUTORS = 16  # where their number may grow far beyond this, or without a limit
 
 
@@ -119,14 +119,14 @@ class SparkBlocks(Blocks[T]):
     def compute_and_reduce(
         self: Blocks[tuple[Iterable[U], V]], add: Callable[[V, V], V]
     ) -> tuple[Blocks[U], V]:
-        # Spark counts each task of an action's last stage once, however often it is retried.
-        total = rdd_of(self).context.accumulator(list[V](), _Total(add))
-
-        def blocks_of(pair: tuple[Iterable[U], V]) -> Iterator[U]:
-            yield from pair[0]
-            total.add([pair[1]])
-
-        return self.flat_map(blocks_of).compute(), total.value.pop()
+        summed = Summed(rdd_of(self))
+        stored = SparkBlocks(self.engine, summed.stored).compute()
+        blocks, total = summed.blocks(), summed.total(add)
+        if blocks is stored.rdd:
+            return stored, total
+        kept = SparkBlocks(self.engine, blocks).compute()
+        stored.unpersist()
+        return kept, total
 
     def unpersist(self) -> None:
         self.rdd.unpersist()
@@ -135,21 +135,15 @@ class SparkBlocks(Blocks[T]):
         return self.rdd.collect()
 
     def reduce(self, add: Callable[[T, T], T]) -> T:
-        few = self.num_partitions <= _FEW_PARTITIONS
-        return self.rdd.reduce(add) if few else self.rdd.treeReduce(add, depth=3)
-
-
-class _Total(AccumulatorParam[list[T]], Generic[T]):
-    """A sum as a list of one value or, so that it needs no zero, of none."""
-
-    def __init__(self, add: Callable[[T, T], T]) -> None:
-        self._add = add
-
-    def zero(self, value: list[T]) -> list[T]:
-        return []
-
-    def addInPlace(self, value1: list[T], value2: list[T]) -> list[T]:
-        return [self._add(*value1, *value2)] if value1 and value2 else value1 or value2
+        if self.num_partitions <= 2:
+            return self.rdd.reduce(add)
+        summed = Summed(
+            self.rdd.mapPartitions(lambda own: (((), x) for x in partial_sum(own, add)))
+        )
+        stored = SparkBlocks(self.engine, summed.stored).compute()
+        total = summed.total(add)
+        stored.unpersist()
+        return total
 
 
 def planned_cores(conf: Mapping[str, str], registered: int) -> int:
