@@ -1,0 +1,91 @@
+"""Look-ups in a run's table that read only the row groups that they need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from corate.errors import CorateError
+from corate.runs import Run
+
+_GROUPS_KEPT = 4
+
+
+class Group(NamedTuple):
+    path: str
+    number: int
+    # The range of the first column; None where the file does not say.
+    lowest: Any
+    highest: Any
+
+    def may_hold(self, key: object) -> bool:
+        return self.lowest is None or self.lowest <= key <= self.highest
+
+
+class RowGroups:
+    """A table as it was written. Unlike `Run.read`, this parses each file's footer only once."""
+
+    def __init__(self, run: Run, table: str) -> None:
+        self._run, self._table = run, table
+        self._footers: dict[str, pq.FileMetaData] = {}
+        self._recent = lru_cache(_GROUPS_KEPT)(self.read)
+        folder = f"runs/{run.id}/{table}"
+        with self._reading():
+            for name in run.folder.names(folder):
+                if name.endswith(".parquet"):
+                    with self._open(path := f"{folder}/{name}") as file:
+                        self._footers[path] = file.metadata
+            if not self._footers:
+                raise FileNotFoundError("it has no files")
+        self._no_rows = self._footers[path].schema.to_arrow_schema().empty_table()
+        run.expect_rows(table, sum(footer.num_rows for footer in self._footers.values()))
+        self.groups = [
+            Group(path, number, *_range(chunk)) for path, number, chunk in self._chunks(0)
+        ]
+
+    def count_values(self, column: int) -> int:
+        """At least as many as the lists of a column hold."""
+        return sum(chunk.num_values for _, _, chunk in self._chunks(column))
+
+    def read(self, group: Group) -> pa.Table:
+        with self._reading(), self._open(group.path) as file:
+            return file.read_row_group(group.number, use_threads=False)
+
+    def find(self, key: str) -> pa.Table:
+        """The rows that have the key in the first column."""
+        wanted = pa.scalar(key.encode(errors="replace")).cast(pa.string())
+        parts = (self._recent(group) for group in self.groups if group.may_hold(key))
+        found = [part.take(pc.indices_nonzero(pc.equal(part[0], wanted))) for part in parts]
+        return pa.concat_tables(found) if found else self._no_rows
+
+    def _chunks(self, column: int) -> Iterator[tuple[str, int, pq.ColumnChunkMetaData]]:
+        for path, footer in self._footers.items():
+            for number in range(footer.num_row_groups):
+                if (group := footer.row_group(number)).num_rows:
+                    yield path, number, group.column(column)
+
+    @contextmanager
+    def _open(self, path: str) -> Iterator[pq.ParquetFile]:
+        with self._run.folder.open(path) as file:
+            yield pq.ParquetFile(file, metadata=self._footers.get(path), pre_buffer=False)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, pa.ArrowInvalid) as error:
+            raise CorateError(
+                f"{self._run.folder}: the table {self._table} of run {self._run.id} cannot be "
+                f"read: {error}. If the run was pruned since it was loaded, load the folder again."
+            ) from None
+
+
+def _range(chunk: pq.ColumnChunkMetaData) -> tuple[Any, Any]:
+    known = chunk.statistics
+    return (known.min, known.max) if known is not None and known.has_min_max else (None, None)
