@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from corate.data import tables
+from corate.runs.withheld import list_owner
 
 # The run's id on every row marks a table or file as an export, and says which run it holds.
 RUN_COLUMN = "corate_run"
@@ -15,8 +16,12 @@ RUN_COLUMN = "corate_run"
 class ListTable:
     name: str
     source_schema: pa.Schema
-    key: str | None  # the column that says whose list a row is in
     needs: str = ""  # what a run that lacks the table is missing
+
+    @property
+    def key(self) -> str | None:
+        """The column that says whose list a row is in."""
+        return list_owner(self.name)
 
     @property
     def schema(self) -> pa.Schema:
@@ -50,16 +55,16 @@ class ListTable:
 _KINDS = {pa.string(): "text", pa.int32(): "integer", pa.float64(): "float"}
 _REQUIRED = {"user", "item", "other", "segment", "rank", RUN_COLUMN}
 
-RECOMMENDATIONS = ListTable("recommendations", tables.RECOMMENDATIONS, "user")
+RECOMMENDATIONS = ListTable("recommendations", tables.RECOMMENDATIONS)
 LIST_TABLES = {
     table.name: table
     for table in (
         RECOMMENDATIONS,
-        ListTable("popular", tables.POPULAR, None),
-        ListTable("similar_items", tables.SIMILAR_ITEMS, "item", "item neighbours or content"),
-        ListTable("bought_together", tables.BOUGHT_TOGETHER, "item", "a basket column"),
-        ListTable("buy_again", tables.BUY_AGAIN, "user", "users who repeat items"),
-        ListTable("popular_by_segment", tables.POPULAR_BY_SEGMENT, "segment", "input.segment"),
-        ListTable("audiences", tables.AUDIENCES, "item", "output.audiences"),
+        ListTable("popular", tables.POPULAR),
+        ListTable("similar_items", tables.SIMILAR_ITEMS, "item neighbours or content"),
+        ListTable("bought_together", tables.BOUGHT_TOGETHER, "a basket column"),
+        ListTable("buy_again", tables.BUY_AGAIN, "users who repeat items"),
+        ListTable("popular_by_segment", tables.POPULAR_BY_SEGMENT, "input.segment"),
+        ListTable("audiences", tables.AUDIENCES, "output.audiences"),
     )
 }

@@ -15,6 +15,8 @@ from psycopg.rows import dict_row
 from corate.errors import CorateError, InputError
 from corate.export import choose_target, export
 from corate.export.lists import LIST_TABLES
+from corate.runs import open_run
+from corate.runs.withheld import Withheld
 from tests.export.examples import AWKWARD, EVERYTHING, all_lists, held, publish_all, stamped
 from tests.runs.handmade import lists, publish, varied
 
@@ -122,6 +124,17 @@ def test_a_target_is_written_only_when_it_holds_another_run(tmp_path, site):
     assert held(target) == [full.id]
     export(empty, target, only_if_behind=True)
     assert site.read("recommendations") == []
+
+
+def test_newer_exclusions_and_blocks_reach_a_target_that_holds_the_run(tmp_path, site):
+    run, target = publish_all(tmp_path), choose_target(site.to, what=["recommendations", "popular"])
+    export(run, target)
+    Withheld(users=frozenset({"007"}), items=frozenset({"a:1"})).save(run.folder, run.id)
+    assert export(open_run(tmp_path), target, only_if_behind=True).count("Exported 2 rows") == 2
+    for name, user in (("recommendations", "two words"), ("popular", None)):
+        found = [(row.get("user"), row["item"], row["rank"]) for row in site.read(name)]
+        assert found == [(user, "a:2", 1), (user, "a:3", 2)]
+    assert "already holds" in export(open_run(tmp_path), target, only_if_behind=True)
 
 
 def test_a_damaged_table_replaces_nothing(tmp_path, site):
