@@ -17,7 +17,6 @@ from mrjob.step import MRStep
 
 from corate.errors import InputError
 from corate.input import formats
-from corate.input.checks import RatingsCheck
 from corate.input.schema import RawRows, SourceSchema
 from corate.input.validation import BAD, Validation
 from corate.mapreduce.bundles import Source
@@ -96,8 +95,7 @@ class RatingsJob(MRJob):
             self.increment_counter("corate", name, int(amount))
 
     def _checked(self, schema: SourceSchema, batches: Iterable[RawRows]) -> Iterator[Validation]:
-        check = RatingsCheck.of(self.plan.settings, has_time=True)
-        return (_for_text_output(check(schema, rows)) for rows in batches)
+        return (_for_text_output(self.plan.check(schema, rows)) for rows in batches)
 
 
 def _for_text_output(validation: Validation) -> Validation:
@@ -110,6 +108,8 @@ def _for_text_output(validation: Validation) -> Validation:
         validation.refuse(unfit, role, "holds a tab or line break, which would corrupt the output.")
     rated = "value" in table.column_names
     ratings = table["value"].cast(pa.float64()) if rated else np.ones(len(table))
+    if "learn" in table.column_names:  # bought but not rated, which is only kept out of the list
+        ratings = pc.if_else(table["learn"], ratings, np.nan)
     plain = pa.table({**ids, "rating": ratings, "time": table["time"]})
     validation.table = plain.filter(validation.alive[kept])
     return validation

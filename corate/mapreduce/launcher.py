@@ -17,12 +17,13 @@ from mrjob.step import StepFailedException
 
 from corate.engine.cores import usable_cores
 from corate.errors import CorateError, InputError
-from corate.input.problems import OpenQuote
+from corate.input.checks import RatingsCheck
+from corate.mapreduce.findings import Findings
 from corate.mapreduce.job import RatingsJob
 from corate.mapreduce.plan import Plan
 from corate.mapreduce.settings import job_settings
 from corate.mapreduce.sources import find_inputs
-from corate.mapreduce.validation import ValidationJob, completed
+from corate.mapreduce.validation import ValidationJob, gathered_findings
 from corate.package import zip_package
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -44,7 +45,7 @@ def prepare(job: RatingsJob, scratch: Path) -> None:
     if options.runner not in (None, "inline", "local", "hadoop"):
         raise InputError(f"-r {options.runner} is not supported. Use inline, local or hadoop.")
     settings = job_settings(options.config, options.set)
-    job.plan = Plan(settings)
+    job.plan = Plan(settings, RatingsCheck.of(settings, has_time=True))
     files = job.make_runner().fs
     hadoop = tuple(files.hadoop.get_hadoop_bin()) if options.runner == "hadoop" else ()
     # mrjob's own runners would mix new parts with old ones, and Hadoop refuses only at the end.
@@ -63,12 +64,11 @@ def prepare(job: RatingsJob, scratch: Path) -> None:
         options.py_files = [*(options.py_files or []), str(_archive(job, scratch))]
 
     splittable = all(source.schema for bundle in inputs for source in bundle.sources)
-    plan = Plan(settings, {bundle.key: bundle for bundle in inputs}, splittable)
-    try:
-        plan = _surveyed(job, plan, scratch)
-    except OpenQuote:
-        _log.info("A quoted cell runs over the end of a split, so each file is read whole.")
-        plan = _surveyed(job, replace(plan, split_files=False), scratch)
+    plan = replace(job.plan, inputs={each.key: each for each in inputs}, split_files=splittable)
+    findings = _validated(job, plan, scratch)
+    while (revised := findings.revised(plan)) is not plan:
+        plan, findings = revised, _validated(job, revised, scratch)
+    plan = findings.completed(plan)
     if options.runner == "local":  # a tile for each core, at least
         cores = options.num_cores
         plan = replace(plan, blocks=max(plan.blocks, math.ceil(math.sqrt(cores))))
@@ -76,21 +76,21 @@ def prepare(job: RatingsJob, scratch: Path) -> None:
     _hand_over(plan, job, scratch)
 
 
-def _surveyed(job: RatingsJob, plan: Plan, scratch: Path) -> Plan:
+def _validated(job: RatingsJob, plan: Plan, scratch: Path) -> Findings:
     _log.info("Checking the input.")
-    survey = ValidationJob(["--no-conf", *job.options.args])
-    survey.options.num_cores = job.options.num_cores
+    validation = ValidationJob(["--no-conf", *job.options.args])
+    validation.options.num_cores = job.options.num_cores
     # Local files have to pass through this machine anyway, so they are checked in this process.
     if any(is_uri(bundle.sources[0].url) for bundle in plan.inputs.values()):
-        survey.options = copy.deepcopy(job.options)
-        survey.options.output_dir = survey.options.step_output_dir = None
-    _hand_over(plan, survey, scratch)
-    with survey.make_runner() as runner:
+        validation.options = copy.deepcopy(job.options)
+        validation.options.output_dir = validation.options.step_output_dir = None
+    _hand_over(plan, validation, scratch)
+    with validation.make_runner() as runner:
         try:
             runner.run()
         except StepFailedException as error:
             raise CorateError(f"the input could not be checked. {error}") from None
-        return completed(plan, survey.parse_output(runner.cat_output()))
+        return gathered_findings(validation.parse_output(runner.cat_output()))
 
 
 def _hand_over(plan: Plan, job: RatingsJob, scratch: Path) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from corate.core.centring import Comparison
 from corate.core.measures import MEASURES
 from corate.core.scale import EventScale, Scale
+from corate.input.checks import RatingsCheck
 from corate.mapreduce.bundles import Bundle, without_host
 from corate.settings import Settings
 
@@ -17,6 +18,7 @@ FILE_NAME = "plan.pickle"
 @dataclass(frozen=True)
 class Plan:
     settings: Settings
+    check: RatingsCheck
     inputs: dict[str, Bundle] = field(default_factory=dict)  # by their keys
     split_files: bool = False
     scale: Scale = field(default_factory=EventScale)  # the default is for input without ratings

@@ -13,6 +13,7 @@ HONOURED = {
     *(f"input.{name}" for name in ("user", "item", "rating", "time", "event", "count", "scale")),
     *(f"input.{name}" for name in ("format", "separator", "quote", "header", "encoding")),
     *(f"input.{name}" for name in ("decimal", "time_format", "max_bad_share")),
+    *(f"input.{name}" for name in ("escape", "guest_ids", "ids_as_typed", "basket", "title")),
     *(f"neighbours.{name}" for name in ("measure", "values", "k", "min_overlap", "shrinkage")),
     "prediction.formula",
     "recommend.n",
@@ -28,6 +29,8 @@ def job_settings(config: str | None, assignments: Iterable[str]) -> Settings:
     refused = [key for key in chosen if key not in HONOURED and chosen[key] != usual[key]]
     if settings.method not in ("user", "item"):
         refused.append("method")
+    if settings.recommend.rank_by == "learned":
+        refused.append("recommend.rank_by")
     # Biases take passes of their own over the ratings.
     if MEASURES[settings.neighbours.measure].centre == "baseline":
         refused.append("neighbours.measure")

@@ -1,27 +1,24 @@
 """A map-only pass before the job proper: it checks every row, and finds the scale and sizes."""
 
-import math
+import pickle
 from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from mrjob.step import MRStep
 
 from corate.core.scale import Extremes
 from corate.core.timeline import Timeline
-from corate.data.scale import rating_scale
 from corate.errors import InputError, Unreadable, shown
+from corate.input.grouping import added_up
 from corate.input.problems import OpenQuote
 from corate.input.validation import BAD, Validation
 from corate.mapreduce.bundles import Source
+from corate.mapreduce.findings import Findings, SplitFindings
 from corate.mapreduce.job import RatingsJob
-from corate.mapreduce.plan import Plan
 from corate.mapreduce.records import Records, TableProtocol, batches
 
-_CUT_IN_QUOTES = "cut in quotes"
+_NO_IDS = pa.schema({"id": "string", "rows": "int64"}).empty_table()
 
 
 class ValidationJob(RatingsJob):
@@ -33,109 +30,48 @@ class ValidationJob(RatingsJob):
         return [self.reading_step()]
 
     def map_rows(self, source: Source, start: int, validations: Iterable[Validation]) -> Records:
-        split: dict[str, Any] = {"file": source.url, "start": start, "lines": 0}
-        split |= {"read": 0, "bad": 0, "first_bad": None, "fatal": None, "feedback": None}
+        split = SplitFindings(source.url, start)
         try:
             for validation in validations:
-                split |= {
-                    "lines": validation.rows.last_line,
-                    "feedback": validation.schema.feedback,
-                }
-                split["read"] += validation.read
-                split["bad"] += validation.dropped[BAD]
-                if validation.dropped[BAD] and not split["first_bad"]:
-                    line, text, reason = validation.bad_rows(most=1)[0]
-                    split["first_bad"] = line, f"{reason}\nThe row is {shown(text)}."
-                extremes = Extremes.of(validation.table["rating"].to_numpy())
-                yield "extremes", [extremes.levels.tolist(), extremes.counts.tolist()]
-                timeline = Timeline.of(validation.table["time"].to_numpy())
-                yield "timeline", pa.table(vars(timeline))
-                for role in ("user", "item"):
-                    for ids in batches(pa.table({"id": validation.table[role].unique()})):
-                        yield role, ids
+                yield from _examined(validation, split)
         except OpenQuote:
-            yield _CUT_IN_QUOTES, None
+            split.cut_in_quotes = True
         except Unreadable as error:
-            split["fatal"] = error.line, error.reason
+            split.fatal = error.line, error.reason
         except InputError as error:
-            split["fatal"] = None, str(error).removeprefix(source.url).lstrip(":, ")
+            split.fatal = None, str(error).removeprefix(source.url).lstrip(":, ")
         while self.plan.split_files and self.stdin.read(1 << 18):
             pass  # what follows a fault is not to be read as rows
-        yield "split", split
+        yield "split", pa.table({"pickled": [pickle.dumps(split)]})
 
 
-def completed(plan: Plan, findings: Records) -> Plan:
-    """The plan with its scale and sizes. Raises OpenQuote if the files have to be read whole."""
-    splits, extremes, timeline = [], Extremes.of(np.empty(0)), Timeline.of(np.empty(0))
-    ids = {role: pa.chunked_array([], pa.string()) for role in ("user", "item")}
-    for kind, found in findings:
-        if kind == _CUT_IN_QUOTES:
-            raise OpenQuote
+def _examined(validation: Validation, split: SplitFindings) -> Records:
+    """Add a batch to its split's findings, and give the number of rows of each id."""
+    split.lines, split.feedback = validation.rows.last_line, validation.schema.feedback
+    split.read += validation.read
+    split.survey += validation.survey
+    if validation.dropped[BAD] and not split.first_bad:
+        line, text, reason = validation.bad_rows(most=1)[0]
+        split.first_bad = line, f"{reason}\nThe row is {shown(text)}."
+    rated = validation.table.filter(pc.is_finite(validation.table["rating"]))
+    split.extremes += Extremes.of(rated["rating"].to_numpy())
+    split.timeline += Timeline.of(rated["time"].to_numpy())
+    for role in ("user", "item"):
+        counts = pa.table(rated[role].value_counts().flatten(), schema=_NO_IDS.schema)
+        yield from ((role, batch) for batch in batches(counts))
+
+
+def gathered_findings(output: Records) -> Findings:
+    splits, counts = [], {"user": [_NO_IDS], "item": [_NO_IDS]}
+    for kind, table in output:
         if kind == "split":
-            splits.append(found)
-        elif kind == "timeline":
-            timeline += Timeline(*(column.to_numpy() for column in found.columns))
-        elif kind == "extremes":
-            extremes += Extremes(*map(np.array, found))
+            splits.append(pickle.loads(table["pickled"][0].as_py()))
         else:
-            seen = pa.chunked_array(ids[kind].chunks + found["id"].chunks, pa.string())
-            ids[kind] = seen if seen.num_chunks < 100 else pa.chunked_array([seen.unique()])
-
-    settings, ratings = plan.settings, int(extremes.counts.sum())
-    _refuse_faults(splits, settings.input.max_bad_share)
-    if not ratings:
-        raise InputError(f"{splits[0]['file']}: there are no ratings to learn from.")
-    if _has_ratings(splits):
-        plan = replace(plan, scale=rating_scale(extremes, settings.input))
-    elif settings.recommend.rank_by == "rating":
-        raise InputError(
-            "recommend.rank_by is rating, but the input has no ratings. "
-            "Set recommend.rank_by=affinity, or name the rating column with input.rating."
-        )
-    users, items = (pc.count_distinct(ids[role]).as_py() for role in ("user", "item"))
-    rows, columns = (users, items) if settings.method == "user" else (items, users)
-    # A block's neighbours have to fit a reducer as well as its ratings.
-    size = max(ratings, rows * min(settings.neighbours.k, rows))
-    blocks = min(math.ceil(size / settings.engine.block_ratings), rows)
-    return replace(plan, credible_until=timeline.credible_until, columns=columns, blocks=blocks)
-
-
-def _refuse_faults(splits: list[dict[str, Any]], allowed: float) -> None:
-    bad, read = (sum(split[name] for split in splits) for name in ("bad", "read"))
-
-    def first(fault: str) -> str | None:
-        lines_before = 0
-        for split in sorted(splits, key=lambda split: (split["file"], split["start"])):
-            lines_before *= split["start"] > 0
-            if split[fault]:
-                line, reason = split[fault]
-                return f"{split['file']}{f', line {lines_before + line}' if line else ''}: {reason}"
-            lines_before += split["lines"]
-        return None
-
-    if message := first("fatal"):
-        raise InputError(message)
-    if bad > allowed * read * (1 + 1e-12):
-        raise InputError(
-            f"{first('first_bad')}\nBad rows: {bad:,} of {read:,}, "
-            f"more than input.max_bad_share = {allowed:g} allows."
-        )
-
-
-def _has_ratings(splits: list[dict[str, Any]]) -> bool:
-    files = {split["feedback"]: split["file"] for split in splits if split["read"]}
-    if "events" in files:
-        raise InputError(
-            f"{files['events']}: the MapReduce jobs cannot weigh events or counts. Set "
-            "input.event=none and input.count=none to count each pair once, or run "
-            "corate recommend."
-        )
-    if len(files) > 1:
-        raise InputError(
-            f"{files['ratings']} has a rating column, but {files['presence']} has none. "
-            "Give the files the same columns."
-        )
-    return "ratings" in files
+            counts[kind].append(table)
+            if len(counts[kind]) == 100:
+                counts[kind] = [added_up(counts[kind])]
+    splits.sort(key=lambda split: (split.file, split.start))
+    return Findings(splits, {role: added_up(tables) for role, tables in counts.items()})
 
 
 if __name__ == "__main__":

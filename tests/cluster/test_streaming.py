@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pytest
 
 from tests.cluster.driving import assert_loopback, listening
-from tests.mapreduce.running import ROOT, Outcome, assert_same, command, flags, from_engine
+from tests.mapreduce.running import ROOT, Outcome, assert_same, command, flags, from_engine, scatter
 
 pytestmark = pytest.mark.hadoop
 
@@ -27,11 +27,14 @@ def outcomes(hadoop, data, tmp_path_factory):
         gzip.compress("".join([header, *lines[:20]]).encode())
     )
     (folder / "second half.csv").write_text("".join([header, *lines[20:]]), "utf-16")
+    many = tmp_path_factory.mktemp("many")
+    scatter(data["critics.csv"], many, 2000)
+    hadoop.fs("-put", "-d", "-t", "16", many, "/many")
     jobs = {
         ("ratings.csv", "similarity"): [*SPREAD, "hdfs:///data/ratings.csv"],
         ("ratings.csv", "recommend"): ["--output-dir=/lists", hadoop.url("/data/rat*.csv")],
         ("critics.csv", "similarity"): [*flags("textbook"), folder],
-        ("critics.csv", "recommend"): [*flags("textbook"), data["critics.csv"]],
+        ("critics.csv", "recommend"): [*flags("textbook"), "hdfs:///many"],
     }
     addresses = set()
     with ThreadPoolExecutor(len(jobs)) as pool:
@@ -64,6 +67,13 @@ def test_the_work_was_spread(outcomes):
 def test_daemons_and_containers_listen_on_loopback_only(hadoop, outcomes):
     assert outcomes["addresses"] > listening(hadoop.daemons())
     assert_loopback(outcomes["addresses"])
+
+
+def test_a_folder_of_a_lake_table_is_refused(hadoop):
+    hadoop.fs("-mkdir", "-p", "/lake/_delta_log", "/lake/day=1")
+    outcome = command("similarity", "-r", "hadoop", "hdfs:///lake/day=*", env=hadoop.env)
+    assert outcome.status == 2
+    assert "Delta table hdfs:///lake" in outcome.log
 
 
 def test_a_bad_row_fails_the_job_with_its_text(hadoop, data, tmp_path):

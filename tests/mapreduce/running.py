@@ -34,6 +34,16 @@ def flags(config=None, **changes):
     return [f"--config={config}"] * bool(config) + assignments
 
 
+def scatter(path, folder, count):
+    """The rows of a small file in many, most of which have only the header."""
+    header, *lines = path.read_text().splitlines()
+    for number in range(count):
+        row, rest = divmod(number, count // len(lines))
+        rows = [] if rest else lines[row : row + 1]
+        (folder / f"part-{number}.csv").write_text("\n".join([header, *rows]))
+    (folder / "part-0.csv.bak").write_text(f"{header}\nOld,Superman Returns,1")
+
+
 def inline(name, *arguments, stdin=b""):
     """In this process, which saves the imports."""
     log, status = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), 0

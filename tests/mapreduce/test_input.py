@@ -7,7 +7,7 @@ import pyarrow.csv
 import pyarrow.parquet
 import pytest
 
-from tests.mapreduce.running import flags, inline
+from tests.mapreduce.running import flags, inline, scatter
 
 MANY_SPLITS = "--num-cores=8"
 
@@ -97,6 +97,37 @@ def test_a_bad_row_fails_the_job_with_its_text(tmp_path, critics, row, words):
     assert all(word in outcome.log for word in [str(path), *words]), outcome.log
 
 
+def test_many_small_files(tmp_path, cases, clean):
+    scatter(cases / "worked" / "critics.csv", tmp_path, 70)
+    outcome = inline("similarity", tmp_path)
+    assert outcome.rows == clean
+    assert counters(outcome) == {"rows read": 35}
+
+
+@pytest.mark.parametrize("method", ["user", "item"])
+def test_what_was_bought_but_not_rated_is_not_offered(cases, method):
+    chosen = flags(method=method, engine__block_ratings=2)
+    rows = inline("recommend", *chosen, cases / "exports" / "bought-unrated.csv").rows
+    assert [row[:2] for row in rows] == [("ann", "c")]
+
+
+@pytest.mark.parametrize(("last", "ids"), [("9.0", ["1", "9"]), ("x9", ["1.0", "x9"])])
+def test_ids_are_spelled_alike_in_every_split(tmp_path, last, ids):
+    path = tmp_path / "ratings.csv"
+    path.write_text("user,item\n" + "1.0,a\n" * 12 + f"{last},a\n")
+    assert [row[0] for row in inline("similarity", MANY_SPLITS, path).rows] == ids
+
+
+@pytest.mark.parametrize("times", [("13/01/2026", "01/02/2026"), ("2099-01-01", "2026-01-01")])
+def test_the_later_rating_counts_by_what_all_the_rows_say_of_times(tmp_path, times):
+    others = "".join(f"bob,{item},5,{times[1]}\n" for item in "abcdef")
+    path = tmp_path / "ratings.csv"
+    path.write_text(f"user,item,rating,time\nann,a,1,{times[0]}\n{others}ann,a,5,{times[1]}\n")
+    chosen = flags(neighbours__shrinkage=0, recommend__n=1, input__scale=[1, 5])
+    ((user, _, _, score),) = inline("recommend", MANY_SPLITS, *chosen, path).rows
+    assert (user, score) == ("ann", pytest.approx(6**-0.5))
+
+
 def test_allowed_bad_rows_are_counted(tmp_path, critics, clean):
     path = tmp_path / "ratings.csv"
     path.write_text(f'{critics}Toby,Up,four\n"a\tb",Superman Returns,4\nToby,Up,\n')
@@ -114,6 +145,9 @@ def test_allowed_bad_rows_are_counted(tmp_path, critics, clean):
         (["user,item,note\na,x,1\n"], "note"),
         (["user,item,event\na,x,view\n"], "input.event=none"),
         (["user,item\na,x\n", "user,item,rating\nb,x,1\n"], "has a rating column"),
+        (["user,item,rating,event\na,x,5,buy\na,y,,buy\nb,x,,buy\n"], "under half"),
+        (["user,item\na,x\n" + "NULL,x\n" * 30], "stand for guests"),
+        (["user,item\n" + "".join(f"{n},x\n{n}.0,x\n" for n in range(5))], "in two ways"),
         ([], "no data files"),
     ],
 )
@@ -147,6 +181,8 @@ def test_nobody_alike_is_no_failure(cases):
         {"recommend__fill": "true"},
         {"rules__offer_seen": "true"},
         {"input__window_days": 7},
+        {"recommend__rank_by": "learned"},
+        {"input__where": "rating > 1"},
         {"neighbours__kk": 7},
     ],
 )
