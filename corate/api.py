@@ -6,7 +6,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from corate import job, pipeline
 from corate.data.interactions import Sources
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from pyspark.sql import DataFrame, SparkSession
 
-    Frame = DataFrame | pd.DataFrame
+    Frame: TypeAlias = DataFrame | pd.DataFrame
 
 
 class Recommendations:

@@ -42,7 +42,7 @@ def started(name: str, verbose: bool = False) -> Iterator[Engine]:
         yield SparkEngine(sc)
 
 
-def on_session(spark: Any, inputs: Iterable[object] = ()) -> Engine:
+def on_session(spark: Any, inputs: Iterable[Any] = ()) -> Engine:
     """The engine on the session of a DataFrame in `inputs`, or on `spark`, or on the active one."""
     sessions = (each.sparkSession for each in inputs if hasattr(type(each), "sparkSession"))
     spark = next(sessions, spark)

@@ -1,6 +1,7 @@
 """What only the engine on Spark has to get right."""
 
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -57,7 +58,8 @@ with started("spark") as engine:
 def printed(tmp_path, code, *flags):
     (tmp_path / "script.py").write_text(code)
     env = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
-    return subprocess.check_output(["spark-submit", *flags, tmp_path / "script.py"], env=env)
+    command = ["spark-submit", "--conf=spark.ui.enabled=false", *flags, tmp_path / "script.py"]
+    return subprocess.check_output(command, env=env, timeout=1200)
 
 
 def test_on_executors_the_heap_is_shared_and_cross_goes_where_the_own_block_is(tmp_path):
@@ -77,3 +79,27 @@ with started("spark") as engine:
     flags += ["--conf=spark.scheduler.minRegisteredResourcesRatio=1"]
     flags += ["--conf=spark.scheduler.maxRegisteredResourcesWaitingTime=600s"]
     assert printed(tmp_path, code, *flags).split()[-2:] == [b"2", b"512"]
+
+
+def test_a_spark_connect_session_is_refused(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    code = f"""
+import corate, pandas, pyspark
+from corate.errors import InputError
+from pyspark.sql.connect.session import SparkSession
+server = pyspark.SparkContext()
+spark = SparkSession("sc://127.0.0.1:{port}")
+for ratings, session in [(spark.range(1), None), (pandas.DataFrame(), spark)]:
+    try:
+        corate.recommend(ratings, spark=session)
+    except InputError as error:
+        print(error)
+"""
+    server = [
+        "plugins=org.apache.spark.sql.connect.SparkConnectPlugin",
+        "connect.grpc.binding.address=127.0.0.1",
+        f"connect.grpc.binding.port={port}",
+    ]
+    printout = printed(tmp_path, code, *(f"--conf=spark.{setting}" for setting in server))
+    assert printout.count(b"cannot run on Spark Connect") == 2

@@ -119,7 +119,8 @@ class SparkBlocks(Blocks[T]):
     def compute_and_reduce(
         self: Blocks[tuple[Iterable[U], V]], add: Callable[[V, V], V]
     ) -> tuple[Blocks[U], V]:
-        summed = Summed(rdd_of(self))
+        assert isinstance(self, SparkBlocks)
+        summed = Summed(self.rdd)
         stored = SparkBlocks(self.engine, summed.stored).compute()
         blocks, total = summed.blocks(), summed.total(add)
         if blocks is stored.rdd:

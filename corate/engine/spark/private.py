@@ -86,7 +86,7 @@ def compile_lightly(directives: Path | None) -> bool:
 def heap_per_task(sc: SparkContext) -> int:
     """Bytes of an executor's heap for each running task."""
     with suppress(*_MOVED):
-        if sc.master.partition("[")[0] == "local":
+        if str(sc.master).partition("[")[0] == "local":
             return jvm().java.lang.Runtime.getRuntime().maxMemory() // sc.defaultParallelism
         # Unless told otherwise, a standalone executor takes all the cores of its worker.
         executors = sc._jsc.sc().statusStore().executorList(True)
