@@ -11,6 +11,7 @@ from corate.errors import Unreadable
 PADDING = " \t\u00a0\u3000\ufeff"
 _PADDING_STARTS = bytes(mark.encode()[0] for mark in PADDING)
 _MISSING = ["NA", "NaN", "nan", "NaT", "<NA>", "NULL", "null"]
+_DENSE = 16  # possible values for each row
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 CURRENCY = r"[ \x{a0}]?\p{Sc}[ \x{a0}]?"
 _NO_VALUE = ["", "(no genres listed)", "n/a", "na", "nan", "null", "none", "-", "\\n"]
@@ -33,8 +34,24 @@ def distinct(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
         raise Unreadable(f"a column of {column.type} cannot be an id, a number or a time.")
     if pa.types.is_null(column.type) or column.type == pa.string_view():
         column = column.cast(pa.string())
+    if pa.types.is_signed_integer(column.type) and len(column) and not column.null_count:
+        numbers = column.to_numpy()
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low < _DENSE * len(numbers):
+            return _distinct_by_table(numbers, low, high)
     encoded = column.dictionary_encode(null_encoding="encode")
     return encoded.indices.to_numpy(), encoded.dictionary
+
+
+def _distinct_by_table(numbers: np.ndarray, low: int, high: int) -> tuple[np.ndarray, pa.Array]:
+    """Whole numbers that lie close together need no hashing."""
+    places = np.subtract(numbers, low, dtype=np.int64)
+    present = np.zeros(high - low + 1, bool)
+    present[places] = True
+    taken = np.flatnonzero(present)
+    codes = np.empty(len(present), np.int32)
+    codes[taken] = np.arange(len(taken), dtype=np.int32)
+    return codes.take(places), pa.array(taken + low)
 
 
 def as_text(column: pa.Array, trim: bool = False) -> pa.Array:

@@ -26,7 +26,7 @@ from corate.input.records import (
     starts_json_lines,
 )
 from corate.input.schema import Format, Kind, RawRows, SourceSchema, numbered
-from corate.input.text import byte_blocks, decoded, decoder_for, whole_lines
+from corate.input.text import ahead, byte_blocks, decoded, decoder_for, whole_lines
 
 if TYPE_CHECKING:
     from corate.settings.input import InputSettings
@@ -131,6 +131,8 @@ def read_bytes(
         return read_document(schema, texts)
     # A wide table has a cell for nearly every character.
     lines = whole_lines(texts, BLOCK_CHARACTERS // 4 if schema.wide else BLOCK_CHARACTERS)
+    if schema.compression:  # one task has the whole file, and other cores may be idle
+        lines = ahead(lines)
     if schema.format == "jsonl":
         return read_json_lines(schema, lines)
     return read_delimited(schema, lines, schema.skip_lines * starts_file, ends_file)

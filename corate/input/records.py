@@ -14,6 +14,7 @@ from corate.input.delimited import line_finder
 from corate.input.problems import BadRow
 from corate.input.schema import WHERE, RawRows, SourceSchema, numbered
 from corate.input.shapes import MAY_BE_UNUSABLE, not_an_id
+from corate.input.text import count_lines
 
 Path = tuple[str, ...]
 
@@ -81,7 +82,7 @@ def _has_pairs(schema: SourceSchema) -> bool:
 def read_json_lines(schema: SourceSchema, blocks: Iterable[str]) -> Iterator[RawRows]:
     before = 0
     for block in blocks:
-        last = before + block.count("\n")
+        last = before + count_lines(block)
         source = line_finder(block, before)
         table = _regular_table(schema, block)
         if table is not None and len(table) == last - before:

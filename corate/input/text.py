@@ -3,8 +3,10 @@
 import codecs
 import io
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
+import numpy as np
 import webencodings
 
 from corate.errors import Unreadable
@@ -57,7 +59,7 @@ def decoded(blocks: Iterable[bytes], decoder: webencodings.IncrementalDecoder) -
             if "\0" in text:
                 line += text.count("\n", 0, text.index("\0"))
                 raise Unreadable(f"zero bytes are not text. {_ENCODING_ADVICE}", line)
-            line += text.count("\n")
+            line += count_lines(text)
             yield text
         yield newlines.decode(decoder.decode(b"", final=True), final=True)
     except UnicodeDecodeError as error:
@@ -72,6 +74,22 @@ def decoded(blocks: Iterable[bytes], decoder: webencodings.IncrementalDecoder) -
             f"the {packing} file is truncated or damaged after {line - 1:,} lines. Copy it again."
         )
         raise Unreadable(reason, line) from None
+
+
+def count_lines(text: str) -> int:
+    """Several times quicker than `str.count`, which also holds the GIL."""
+    return int(
+        np.count_nonzero(np.frombuffer(text.encode(errors="replace"), np.uint8) == ord("\n"))
+    )
+
+
+def ahead(blocks: Iterator[str]) -> Iterator[str]:
+    """Make each block on another thread, while the one before is in use."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = thread.submit(next, blocks, None)
+            yield block
 
 
 def whole_lines(texts: Iterable[str], size: int) -> Iterator[str]:
