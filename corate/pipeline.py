@@ -38,6 +38,7 @@ from corate.stages.diversity import diversify
 from corate.stages.follows import user_visits, what_follows
 from corate.stages.learning import Learned
 from corate.stages.lists import listings, popular_table, recommendation_table, top_n_for
+from corate.stages.model_tables import model_tables
 from corate.stages.neighbours import NeighbourTable, find_neighbours
 from corate.stages.partition import partition
 from corate.stages.pivot import pivot
@@ -347,6 +348,7 @@ def _lists(
             lists, matrix, top_n, groups.names, attributes, blocked
         ),
         "popular": popular_table(top_n, matrix.items.ids, matrix.engine),
+        **model_tables(matrix, ranked.stage, top_n, blocked, settings, facts, cache),
     }
 
 

@@ -89,9 +89,9 @@ class Ranker:
 class Ranking:
     """A ranker at work on one thread, with at least the links that its users need."""
 
-    def __init__(self, ranker: Ranker, links: Links) -> None:
+    def __init__(self, ranker: Ranker, links: LinkIndex) -> None:
         self._ranker, count = ranker, len(ranker.offered)
-        self._links, self._space = LinkIndex.of(links, count), Workspace.for_items(count)
+        self._links, self._space = links, Workspace.for_items(count)
         self._marks = np.zeros(count, np.uint16)
 
     def seeds(self, evidence: Evidence) -> Links:

@@ -34,7 +34,9 @@ class ByAffinity:
         rows = indptr_in(numbers, items[order]), neighbours[order].astype(INDEX)
         weights = table["weight"].to_numpy()[order]
         self._indptr, self._targets, self._weights = invert(*rows, numbers, weights, len(numbers))
-        self._similar = Links(numbers, *rows, np.float32(table["similarity"].to_numpy()[order]))
+        self._similar = Links(
+            numbers, *rows, table["similarity"].to_numpy()[order].astype(np.float32)
+        )
         exponent = run.manifest["settings"]["recommend"]["popularity_exponent"]
         self._boost = catalogue.offered * catalogue.raters.clip(min=1) ** float(exponent)
         self._scale = scale

@@ -15,7 +15,7 @@ from corate.core.visits import Visits
 
 _ONE_USER = np.zeros(1, INDEX)
 # The types in which kernels get the arrays of `Visits`.
-_VISIT_TYPES = INDEX, np.int64, np.float64, np.float32, np.bool_
+_VISIT_TYPES: tuple[Any, ...] = INDEX, np.int64, np.float64, np.float32, np.bool_
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,8 @@ class History:
         size, preferences = len(items), scale.preference(np.array([visit[i] for i in items], float))
         back = np.unique(earlier.back, return_inverse=True)[1] + 1
         before = earlier.indices, back, earlier.times, earlier.preferences, earlier.sales
-        added = items, [0] * size, [time] * size, preferences, [True] * size
-        visits = _visits(map(np.concatenate, zip(before, added, strict=True)))
+        added: tuple[Any, ...] = items, [0] * size, [time] * size, preferences, [True] * size
+        visits = _visits(np.append(*pair) for pair in zip(before, added, strict=True))
         return History(totals, self.barred, visits)
 
     @property

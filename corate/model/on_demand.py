@@ -103,7 +103,7 @@ class OnDemand:
         if table == "history":  # by version 0.1, and without the events' values
             items = self._numbers([row["item"] for row in rows])
             values = [1.0 if row["rating"] is None else row["rating"] for row in rows]
-            barred = [] if self._settings["rules"]["offer_seen"] else None
+            barred: list[int] | None = [] if self._settings["rules"]["offer_seen"] else None
             rows = [{"items": items, "values": values, "barred": barred}]
         return History.of(rows[0]).barring(self._numbers(self._newly_barred.get(user, [])))
 

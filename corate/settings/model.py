@@ -101,7 +101,9 @@ class OutputSettings(Section):
     neighbours: bool = Field(True, description="Publish the tables of neighbours.")
     history: bool = Field(True, description="Publish what was learned from.")
     lists: bool = Field(
-        True, description="Publish the further lists: for product pages, and to buy again."
+        True,
+        description="Publish the further lists: for product pages, to buy again, and what "
+        "`corate.load` needs to make one on demand.",
     )
     audiences: str | None = Field(
         None, description="A file of items for which to find the best users."

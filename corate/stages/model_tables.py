@@ -55,8 +55,9 @@ def model_tables(
         return {}
     if stage and Signal.ITEM not in stage.ranker.signals:
         stage = None
-    facts["model"] = {"scale": asdict(matrix.scale), "ranker": stage and _describe(stage.ranker)}
-    found = {"model_items": _item_table(matrix, stage and stage.ranker, top_n, blocked, cache)}
+    ranker = stage.ranker if stage else None
+    facts["model"] = {"scale": asdict(matrix.scale), "ranker": ranker and _describe(ranker)}
+    found = {"model_items": _item_table(matrix, ranker, top_n, blocked, cache)}
     if stage:
         found["model_links"] = Table(stage.links.blocks.flat_map(_link_parts), _LINKS)
     if output.history:

@@ -15,6 +15,7 @@ from corate.core.links import Link, Links, similarity_links, weight_links
 from corate.core.neighbours import Neighbours
 from corate.core.packing import Array
 from corate.core.ranker import Examples, Ranker, Ranking
+from corate.core.retrieval import LinkIndex
 from corate.core.scale import Scale
 from corate.core.scores import Scores
 from corate.core.signals import Evidence, Signal
@@ -161,7 +162,8 @@ class RankStage:
         ranker = self._shared
 
         def run(query: _Query, links: Links) -> V:
-            return work(Ranking(ranker.value, links), query.evidence)
+            index = LinkIndex.of(links, len(ranker.value.offered))
+            return work(Ranking(ranker.value, index), query.evidence)
 
         queries = evidence.map(lambda own: _Query(own, ranker))
         return gather(queries, self.links, run, join, self._settings, self._cache)

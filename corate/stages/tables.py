@@ -107,7 +107,7 @@ def item_table(matrix: Matrix, sources: Sources) -> Table:
     return Table.of(matrix.engine, table)
 
 
-def in_parts(block: Block) -> Iterator[Block]:
-    cuts = np.searchsorted(block.indptr, np.arange(0, block.size, PART_ROWS))
+def in_parts(block: Block, entries: int = PART_ROWS) -> Iterator[Block]:
+    cuts = np.searchsorted(block.indptr, np.arange(0, block.size or 1, entries))
     for first, last in pairwise(np.unique(np.r_[cuts, len(block.ids)])):
         yield block.between(first, last)
