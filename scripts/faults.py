@@ -35,6 +35,7 @@ import pyarrow.parquet as pq
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 TARGETS = ("lists.db", "lists.jsonl", "lists.csv")
+NEW_IDS = "checks.min_ids_kept=0"  # which tell one night's lists from another's
 PHASES = ("compute", "publish", "export", "publish", "export", "compute", "publish", "prune")
 
 
@@ -96,7 +97,7 @@ def obey(engine: Any, ratings: str, out: str, target: str, kill: list[Any]) -> d
         if (function, number) == (phase, moment) or phase == "compute":
             die()
 
-    settings = load_settings("nightly", ["nightly.keep_days=1e-9"])
+    settings = load_settings("nightly", ["nightly.keep_days=1e-9", NEW_IDS])
     wanted = job.Job(Paths(ratings), out, settings, export_to=choose_target(target))
     moments, start = Moments({"publish", "export", "prune"}, act), time.monotonic()
     if phase == "compute":
@@ -253,7 +254,7 @@ def full_disk(site: Site) -> Iterator[str]:
 def two_at_once(site: Site) -> Iterator[str]:
     command = [str(Path(__file__).with_name("nightly.sh")), "--ratings", str(site.ratings)]
     command += ["--out", site.out, "--export-to", site.address(TARGETS[0])]
-    command += ["--set", f"engine.name={site.engine}"]
+    command += ["--set", f"engine.name={site.engine}", "--set", NEW_IDS]
     for copies in (2, 1):
         site.next_night()
         jobs = [

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from corate.engine import Engine, LocalEngine
@@ -14,7 +15,7 @@ from corate.engine.folders import folder_at
 from corate.errors import InputError
 from corate.input.listing import LakeTable, find, is_data
 from corate.storage.calls import in_parallel
-from corate.storage.folder import Entry, Folder
+from corate.storage.folder import Entry, Folder, LocalFolder
 from corate.storage.passwords import without_passwords
 
 __all__ = ["TABLE", "Files", "InputFile", "is_data", "list_files", "local_files"]
@@ -46,6 +47,11 @@ class Files:
 
     def path_of(self, file: InputFile) -> str:
         return file.url.removeprefix(self.top.root)
+
+    def open(self, file: InputFile, read_ahead: int = 0) -> Any:
+        stream = self.top.open(self.path_of(file), file.size)
+        remote = not isinstance(self.top, LocalFolder)
+        return io.BufferedReader(stream, read_ahead) if remote and read_ahead else stream
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def plan_frame_scan(
         schema = describe_frame(name, table.column_names, kind, settings)
         columns = [table.column(at) for at in schema.columns.values()]
     slices = _slices(pa.table(columns, list(schema.columns)), engine)
-    readings = table_readings(engine.parallelize(slices).map(pa.table), 0, schema)
+    readings = _readings(engine.parallelize(slices).map(pa.table), 0, schema)
     return ScanPlan(name, [schema] if schema.columns else [], lambda _: [readings])
 
 
@@ -55,7 +55,7 @@ def plan_table_scan(
     """For a table whose rows have no order. `rows` gives the columns at some positions."""
     schema = replace(describe_frame(name, columns, kind, settings), counts_rows=False)
     positions = list(schema.columns.values())
-    return ScanPlan(name, [schema], lambda _: [table_readings(rows(positions), 0, schema)])
+    return ScanPlan(name, [schema], lambda _: [_readings(rows(positions), 0, schema)])
 
 
 def require_spark(engine: Engine, what: str) -> None:
@@ -63,7 +63,7 @@ def require_spark(engine: Engine, what: str) -> None:
         raise InputError(f"Only Spark can read {what}. Set engine.name=spark.")
 
 
-def table_readings(tables: Blocks[pa.Table], index: int, schema: SourceSchema) -> Blocks[Reading]:
+def _readings(tables: Blocks[pa.Table], index: int, schema: SourceSchema) -> Blocks[Reading]:
     """`tables` have the schema's columns, in its order."""
     return tables.map_partitions(
         lambda part, own: [((index, part), schema, read_tables(schema, own))]

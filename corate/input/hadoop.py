@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import io
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,12 +14,20 @@ import pyarrow.parquet as pq
 
 from corate.engine import Blocks, Engine
 from corate.input import limits
-from corate.input.files import Files, file_errors
-from corate.input.formats import Split, read_bytes, read_split
-from corate.input.frames import table_readings
+from corate.input.files import Files, InputFile, file_errors
+from corate.input.formats import Split, read_bytes, read_split, read_tables
 from corate.input.schema import Reading, SourceSchema
+from corate.storage.calls import in_parallel
+
+if TYPE_CHECKING:
+    from corate.engine.spark.readers import Batch
 
 FETCHED_WHOLE_BYTES = 32 * limits.MIB
+
+
+class _Source(NamedTuple):
+    file: int
+    schema: SourceSchema
 
 
 def hadoop_readings(
@@ -26,34 +36,52 @@ def hadoop_readings(
     """Small files arrive as they are, and large ones in the splits that Spark makes of them."""
     from corate.engine.spark import readers
 
-    fetched: dict[str, tuple[int, SourceSchema]] = {}
-    parts = []
-    for index, (file, schema) in enumerate(zip(found.files, schemas, strict=True)):
-        if whole[index] or file.size <= FETCHED_WHOLE_BYTES:
-            fetched[file.url] = index, schema
-        elif schema.format == "parquet":
-            with file_errors(file.url), found.top.open(found.path_of(file)) as stream:
-                types = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us").schema_arrow
-            fields = [types.field(schema.names[at]) for at in schema.columns.values()]
-            parts.append(table_readings(readers.parquet(engine, file.url, fields), index, schema))
-        else:
-            lines = readers.lines(engine, file.url)
-            parts.append(lines.map_partitions(partial(_line_reading, index, schema)))
+    sources = {
+        file.url: _Source(index, schema)
+        for index, (file, schema) in enumerate(zip(found.files, schemas, strict=True))
+    }
+    fetched, text, parquet = [], [], []
+    for file, schema, is_whole in zip(found.files, schemas, whole, strict=True):
+        small = is_whole or file.size <= FETCHED_WHOLE_BYTES
+        (fetched if small else parquet if schema.format == "parquet" else text).append(file)
+
+    def columns_of(file: InputFile) -> pa.Schema:
+        schema = sources[file.url].schema
+        with file_errors(file.url), found.open(file) as stream:
+            types = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us").schema_arrow
+        return pa.schema(map(types.field, dict.fromkeys(_names(schema))))
+
+    alike = defaultdict(list)
+    for file, columns in zip(parquet, in_parallel(columns_of, parquet), strict=True):
+        alike[tuple(columns)].append(file.url)
+    batches = [readers.parquet(engine, urls, pa.schema(fields)) for fields, urls in alike.items()]
+    if text:
+        batches.append(readers.lines(engine, [file.url for file in text]))
+    parts = [each.map_partitions(lambda _, own: _split_readings(sources, own)) for each in batches]
     if fetched or not parts:
-        contents = readers.whole_files(engine, list(fetched))
-        parts.append(contents.map(lambda pair: _fetched_reading(*fetched[pair[0]], pair[1])))
+        contents = readers.whole_files(engine, [file.url for file in fetched])
+        parts.append(contents.map(lambda pair: _whole_reading(sources[pair[0]], pair[1])))
     return parts
 
 
-def _fetched_reading(index: int, schema: SourceSchema, content: bytes) -> Reading:
+def _whole_reading(source: _Source, content: bytes) -> Reading:
+    index, schema = source
     return (index, 0), schema, read_split(schema, io.BytesIO(content), Split(index))
 
 
-def _line_reading(
-    index: int, schema: SourceSchema, part: int, tables: Iterator[pa.Table]
-) -> list[Reading]:
-    rows = read_bytes(schema, map(_joined, tables), not part, ends_file=False)
-    return [((index, part), schema, rows)]
+def _split_readings(sources: dict[str, _Source], batches: Iterator[Batch]) -> Iterator[Reading]:
+    for (url, start), own in groupby(batches, lambda batch: (batch.url, batch.start)):
+        index, schema = sources[url]
+        if schema.format == "parquet":
+            rows = read_tables(schema, (batch.table.select(_names(schema)) for batch in own))
+        else:
+            blocks = (_joined(batch.table) for batch in own)
+            rows = read_bytes(schema, blocks, starts_file=not start, ends_file=False)
+        yield (index, start), schema, rows
+
+
+def _names(schema: SourceSchema) -> list[str]:
+    return [schema.names[at] for at in schema.columns.values()]
 
 
 def _joined(lines: pa.Table) -> bytes:

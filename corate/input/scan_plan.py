@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,7 @@ from corate.engine import Blocks, Engine
 from corate.engine.snapshot import Snapshot
 from corate.errors import InputError, Unreadable
 from corate.input import limits
-from corate.input.files import Files, InputFile, file_errors
+from corate.input.files import Files, InputFile, file_errors, require_unchanged
 from corate.input.formats import Split, describe, read_split
 from corate.input.frames import plan_frame_scan, plan_table_scan
 from corate.input.hadoop import hadoop_readings
@@ -35,7 +34,7 @@ _REQUEST_BYTES = limits.MIB
 
 
 class _FileSplit(NamedTuple):
-    path: str
+    file: InputFile
     schema: SourceSchema
     split: Split
 
@@ -59,14 +58,15 @@ def _plan_file_scan(
     def described(file: InputFile) -> SourceSchema:
         as_given = len(found.files) == 1 and Path(path).name == Path(file.url).name
         name = without_passwords(path if as_given else file.url)
-        with file_errors(name), _open(found.top, found.path_of(file), _REQUEST_BYTES // 2) as head:
+        with file_errors(name), found.open(file, _REQUEST_BYTES // 2) as head:
             return describe(name, head, kind, settings, file.folders_below(path))
 
     schemas = in_parallel(described, found.files)
     files = [file for file, schema in zip(found.files, schemas, strict=True) if schema.columns]
     schemas = [schema for schema in schemas if schema.columns]
     readings = partial(_readings, engine, Files(found.top, files), schemas)
-    return ScanPlan(without_passwords(path), schemas, readings)
+    unchanged = partial(require_unchanged, engine, path, found.files)
+    return ScanPlan(without_passwords(path), schemas, readings, unchanged)
 
 
 def _readings(
@@ -108,7 +108,7 @@ def _tasks(
         if whole[index] or count <= 1:
             return [Split(index)]
         if schemas[index].format == "parquet":
-            with file_errors(file.url), found.top.open(found.path_of(file)) as stream:
+            with file_errors(file.url), found.open(file) as stream:
                 extent = pq.read_metadata(stream).num_row_groups
         starts = sorted({extent * part // count for part in range(count)})
         return [Split(index, *span) for span in zip(starts, [*starts[1:], None], strict=True)]
@@ -122,7 +122,7 @@ def _tasks(
             if tasks[-1] and load + size / 2 > task_bytes:
                 tasks.append([])
                 load = 0
-            tasks[-1].append(_FileSplit(found.path_of(file), schemas[index], split))
+            tasks[-1].append(_FileSplit(file, schemas[index], split))
             load += size
     return tasks
 
@@ -135,17 +135,13 @@ def _task_readings(top: Folder, task: list[_FileSplit]) -> Iterator[Reading]:
 def _rows(top: Folder, part: _FileSplit) -> Iterator[RawRows]:
     local = isinstance(top, LocalFolder)
     try:
-        if part.schema.format != "parquet":
-            file = _open(top, part.path, 8 * _REQUEST_BYTES)
-        else:  # Arrow has its own buffer for each column
-            file = pa.OSFile(top.location(part.path)) if local else top.open(part.path)
+        if local and part.schema.format == "parquet":
+            file = pa.OSFile(part.file.url)  # read without the GIL
+        else:  # for Parquet, Arrow has its own buffer for each column
+            read_ahead = 0 if part.schema.format == "parquet" else 8 * _REQUEST_BYTES
+            file = Files(top, [part.file]).open(part.file, read_ahead)
         with file:
             yield from read_split(part.schema, file, part.split)
     except OSError as error:
         advice = " On a cluster, a local path must be on every node; or use hdfs://." * local
         raise Unreadable(f"a task cannot read it ({error.strerror or error}).{advice}") from None
-
-
-def _open(top: Folder, path: str, read_ahead: int) -> Any:
-    file = top.open(path)
-    return file if isinstance(top, LocalFolder) else io.BufferedReader(file, read_ahead)

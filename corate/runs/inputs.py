@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from corate.engine.snapshot import Snapshot
 from corate.errors import CorateError, InputError
+from corate.input.condition import reads_clock
 from corate.input.files import TABLE, Files, InputFile, file_errors, named_files
 from corate.input.located import Located, locate
 from corate.runs import store
@@ -35,7 +36,7 @@ def located(engine: Engine, paths: Paths, out: Folder) -> Paths:
 def describe_inputs(engine: Engine, paths: Paths, settings: Settings) -> dict[str, Any]:
     """The manifest's `inputs`: for each role, the path as given and the files behind it."""
     roles = paths._asdict() | {name: getattr(settings.rules, name) for name in _RULE_FILES}
-    roles["audiences"] = getattr(settings.output, "audiences", None)
+    roles["audiences"] = settings.output.audiences
     return {role: _describe(engine, source) for role, source in roles.items() if source is not None}
 
 
@@ -53,8 +54,10 @@ def reason_to_skip(folder: Folder, origin: Mapping[str, Any]) -> str | None:
     current = store.published(folder)
     if current is None or any(entry.get("view") for entry in origin["inputs"].values()):
         return None
+    settings = origin["settings"]
+    conditions = [settings["rules"]["condition"], settings["input"]["where"]]
     same = all(origin[key] == current.manifest[key] for key in ("fingerprint", "last_day"))
-    if same:
+    if same and not any(map(reads_clock, conditions)):
         try:
             current.expect_whole()
         except CorateError:
@@ -81,6 +84,8 @@ def require_fresh(
     times = [max(file["modified"] for file in ratings["files"])]
     contents = _contents(ratings)
     for run in store.all_runs(folder):
+        if "ratings" not in run.manifest["inputs"]:  # saved from Python
+            continue
         earlier = _contents(run.manifest["inputs"]["ratings"])
         as_many = run.manifest["rows"]["read"] == rows
         if earlier == contents or (

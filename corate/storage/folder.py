@@ -88,8 +88,8 @@ class Folder(ABC):
         return sorted(entry.name for entry in self.entries(path))
 
     @abstractmethod
-    def open(self, path: str) -> Any:
-        """A seekable binary file, to be closed."""
+    def open(self, path: str, size: int | None = None) -> Any:
+        """A seekable binary file, to be closed. Its `size`, if known, saves a request."""
 
     def checksum(self, path: str) -> str | None:
         """A name for a file's content, where one can be had without fetching the file."""
@@ -192,7 +192,7 @@ class LocalFolder(Folder):
             return sorted(entry.name for entry in (self.path / path).iterdir())
         return []
 
-    def open(self, path: str) -> Any:
+    def open(self, path: str, size: int | None = None) -> Any:
         return (self.path / path).open("rb")
 
     def checksum(self, path: str) -> str:

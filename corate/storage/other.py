@@ -58,8 +58,8 @@ class FsspecFolder(Folder):
             return [*map(self._described, self._call(self._fs.ls, path, detail=True))]
         return []
 
-    def open(self, path: str) -> Any:
-        size = self._call(self._fs.info, path)["size"]
+    def open(self, path: str, size: int | None = None) -> Any:
+        size = self._call(self._fs.info, path)["size"] if size is None else size
         return RangeFile(size, lambda start, stop: self._fetch(path, start, stop))
 
     def _fetch(self, path: str, start: int, stop: int) -> bytes:

@@ -111,14 +111,13 @@ class S3Folder(Folder):
             found += [Entry(it["Prefix"][start:-1], True) for it in page.get("CommonPrefixes", ())]
         return [entry for entry in found if entry.name]
 
-    def open(self, path: str) -> Any:
-        with self._client(path) as s3:
-            head = s3.head_object(Bucket=self._bucket, Key=self._key(path))
-
-        def fetch(start: int, stop: int) -> bytes:
-            return self._get(path, Range=f"bytes={start}-{stop - 1}", IfMatch=head["ETag"])[0]
-
-        return calls.RangeFile(head["ContentLength"], fetch)
+    def open(self, path: str, size: int | None = None) -> Any:
+        if size is None:
+            with self._client(path) as s3:
+                size = s3.head_object(Bucket=self._bucket, Key=self._key(path))["ContentLength"]
+        return calls.RangeFile(
+            size, lambda start, stop: self._get(path, Range=f"bytes={start}-{stop - 1}")[0]
+        )
 
     def create(self, path: str, content: bytes, **condition: str) -> None:
         with self._client(path) as s3:

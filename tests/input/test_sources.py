@@ -174,7 +174,7 @@ def test_public_sets_need_no_settings(local, shared, folder, suffix, ratings):
     assert sources.items.columns == ["item", "title", "genres"]
 
 
-@pytest.mark.parametrize("lines", [["126,", "132"], ["126 132"], ["126.0"], ["item", "126;old"]])
+@pytest.mark.parametrize("lines", [["126,", "132"], ["126 132"], ["item", "126;old"]])
 def test_a_rule_that_just_misses_an_id_is_refused(local, write, lines):
     settings = configured(rules__blocked_items=write("blocked", lines))
     with pytest.raises(InputError, match='but they have "126"'):

@@ -62,7 +62,8 @@ def require_consistent_overlaps(folder):
         line.append(before)
     published = {first.id, second.id, *(each.result().id for each in runs if each.result())}
     assert [each.id for each in line] == sorted(published - {withdrawn}, reverse=True)
-    assert folder.names("unfinished") == []
+    # Some stores list a folder for a while after its last file has gone.
+    assert not any(folder.names(f"unfinished/{name}") for name in folder.names("unfinished"))
 
 
 def test_one_holder_at_a_time(folder):

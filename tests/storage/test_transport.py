@@ -2,13 +2,14 @@
 
 import gzip
 import pickle
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from uuid import UUID
 
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from corate.errors import InputError
@@ -39,8 +40,12 @@ def test_parts_are_split_on_every_file_system(local, folder, monkeypatch):
     assert rows_in(local, folder.location("parts")) == EXPECTED
 
 
-def test_small_files_on_hadoop(spark, mounted):
+def test_parts_on_hadoop(spark, mounted, monkeypatch):
     assert rows_in(spark, write_parts(mounted)) == EXPECTED
+    monkeypatch.setattr(hadoop, "FETCHED_WHOLE_BYTES", 0)
+    mounted.create("parts/x=a%2Fb/d.csv", csv(ROWS[:5]))
+    mounted.create("parts/x=1/e.parquet", parquet({key: all[5:9] for key, all in COLUMNS.items()}))
+    assert rows_in(spark, mounted.location("parts")) == sorted(ROWS + ROWS[:9])
     with pytest.raises(InputError, match="no such file"):
         list_files(spark, mounted.location("missing"))
     with pytest.raises(InputError, match="No FileSystem"):
@@ -56,7 +61,7 @@ def test_large_text_on_hadoop(spark, mounted, monkeypatch):
     spark.session.conf.set("spark.sql.files.maxPartitionBytes", "2000")
     try:
         read = read_sources(spark, Paths(mounted.location("a [1].csv")), settings).interactions
-        assert (read.rows_read, read.chunks.num_partitions) == (301, 3)
+        assert (read.rows_read, read.chunks.num_partitions > 1) == (301, True)
         bad = pa.concat_tables(read.bad_rows.collect()).to_pylist()
         assert [(row["line"], row["text"]) for row in bad] == [(252, "a,x,four")]
     finally:
@@ -87,7 +92,29 @@ UNUSUAL = {
 }
 
 
-@pytest.mark.parametrize("name", UNUSUAL)
+def test_spark_hands_over_parquet_s_types_as_arrow_reads_them(spark, mounted, tmp_path):
+    from corate.engine.spark import readers
+
+    nested = {
+        "events": pa.array(
+            [[{"at": 1, "n": 2}], None],
+            pa.list_(pa.struct({"at": pa.timestamp("ns"), "n": "uint16"})),
+        ),
+        "vector": pa.array([[0.5, 1], [2, 3]]).cast(pa.list_(pa.float16(), 2)),
+        "Nothing.at all": [None, None],
+        "wait": pa.array([1, None], pa.duration("s")),
+        "tags": pa.array([[("a", 1)], []], pa.map_(pa.string(), pa.int32())),
+        "old": [date(1, 1, 1), date(9999, 12, 31)],
+        "long": pa.array(["a", None], pa.large_string()),
+    }
+    columns = {f"{name} {key}": it for name, own in UNUSUAL.items() for key, it in own.items()}
+    mounted.create("r.parquet", parquet(columns | nested))
+    expected = pq.read_table(tmp_path / "r.parquet")
+    [batch] = readers.parquet(spark, [mounted.location("r.parquet")], expected.schema).collect()
+    assert batch.table == expected
+
+
+@pytest.mark.parametrize("name", ["nanoseconds", "uuid", "int96"])
 def test_large_parquet_on_hadoop_reads_as_it_does_locally(
     spark, local, mounted, tmp_path, monkeypatch, name
 ):

@@ -139,9 +139,10 @@ class HadoopFolder(Folder):
     def _statuses(self, path: str) -> list[Entry]:
         return [*map(self._described, self._fs.listStatus(self._path(path)))]
 
-    def open(self, path: str) -> Any:
+    def open(self, path: str, size: int | None = None) -> Any:
         """Slow, since the bytes pass through Py4J: for a file's first lines or its footer."""
-        return RangeFile(self._status(path).size, lambda *span: self._fetch(path, *span))
+        size = self._status(path).size if size is None else size
+        return RangeFile(size, lambda *span: self._fetch(path, *span))
 
     @_remote
     def _fetch(self, path: str, start: int = 0, stop: int = 2**31 - 16) -> bytes:
