@@ -29,7 +29,7 @@ _RANKED = LIST_TABLES | {
     "user_neighbours": ("user", "neighbour"),
     "item_neighbours": ("item", "neighbour"),
 }
-_ABOUT_USERS = ("users", "history", "predictions", "user_profiles")
+_ABOUT_USERS = ("users", "history", "predictions", "user_profiles", "model_users")
 ITEM_REASONS = ("item", "follows")  # the kinds whose value is an item
 
 
