@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from corate import load
 from tests.runs.handmade import LISTS, lists, publish
+from tests.runs.nights import write_ratings
 
 HOSTILE = "[red]\x1b[2J\x9b\n:smile:"
 
@@ -180,3 +182,18 @@ def test_skipping_row_groups_loses_no_row(tmp_path_factory, users, wanted):
     assert found == [
         row for row in table.select(["item", "user"]).to_pylist() if row["user"] in wanted
     ]
+
+
+@pytest.mark.parametrize("flags", ["--with i1 i2 nothing", "--with i1 --with i2 --with nothing"])
+def test_a_list_made_now_is_the_models(night, corate, tmp_path, flags):
+    write_ratings(tmp_path / "ratings.csv")
+    night()
+    out = tmp_path / "out put"
+    for user in (None, "u1"):
+        arguments = ["show", out, *flags.split(), *(["--user", user] if user else [])]
+        expected = load(out).recommend(user, ["i1", "i2", "nothing"])["item"].tolist()
+        found = json.loads(corate(*arguments, "--json")[1])
+        assert [row["item"] for row in found["recommendations"]] == expected != []
+        said = " ".join(corate(*arguments)[1].split())
+        assert f"Item Score 1 {expected[0]} " in said
+        assert 'Item "nothing" is unknown' in said
