@@ -9,6 +9,7 @@ items, users → profiles → content scores ───────────�
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -22,20 +23,26 @@ from corate.core.neighbours import Neighbours
 from corate.core.packing import Array
 from corate.core.ranker import QUOTA, Ranker
 from corate.core.signals import Signal
+from corate.core.top_n import TopN
 from corate.core.trends import ItemFeatures
 from corate.core.visits import Visits
 from corate.data.interactions import Sources
 from corate.data.matrix import Matrix, UserBlock
-from corate.data.tables import Axis
-from corate.engine import Blocks, Cache, Table
+from corate.data.tables import BOUGHT_TOGETHER, SIMILAR_ITEMS, Axis
+from corate.engine import Blocks, Broadcast, Cache, Table
 from corate.errors import InputError
 from corate.progress import Progress
 from corate.settings import Settings
-from corate.stages import content_scores, learning, tables
+from corate.stages import content_scores, learning, segments, tables
+from corate.stages.audiences import audience_table
 from corate.stages.backtest import Backtest
+from corate.stages.bought_together import bought_together
+from corate.stages.buy_again import buy_again_table, may_repeat
+from corate.stages.content_pairs import content_scorer
 from corate.stages.content_scores import Matched
 from corate.stages.diversity import diversify
 from corate.stages.follows import user_visits, what_follows
+from corate.stages.further_lists import has_sales, item_list_table
 from corate.stages.learning import Learned
 from corate.stages.lists import listings, popular_table, recommendation_table, top_n_for
 from corate.stages.model_tables import model_tables
@@ -44,11 +51,12 @@ from corate.stages.partition import partition
 from corate.stages.pivot import pivot
 from corate.stages.plan import check_settings, describe_plan, facts_of
 from corate.stages.popular import category_groups
-from corate.stages.predictions import predict_pairs
+from corate.stages.predictions import PairScorer, predict_pairs
 from corate.stages.profiles import ItemProfiles, item_profiles
 from corate.stages.rank import RankStage, evidence_of, item_links, with_predictions
-from corate.stages.rules import catalogued_items, listed_among, offered_items
+from corate.stages.rules import Listable, catalogued_items, listed_among, offered_items
 from corate.stages.scores import ItemScorer, Scorer, UserScorer, scoring_for
+from corate.stages.similar_items import similar_items
 from corate.stages.trends import item_features
 from corate.stages.weights import weigh
 
@@ -137,9 +145,11 @@ def apply(model: Model, settings: Settings, progress: Progress) -> Result:
         with progress.stage("predictions"):
             predictor, scorer = (
                 today.scorer and today.scorer.of_pairs,
-                ranked.stage and ranked.stage.of_pairs,
+                today.pair_scorer(ranked.stage),
             )
             found["predictions"] = predict_pairs(sources.pairs, matrix, predictor, scorer, cache)
+    if sources.audience_items is not None:
+        found["audiences"] = _audiences(today, ranked.stage, learned, sources)
     return Result(found, facts, matrix.items.ids.value.filter(offered), cache.release)
 
 
@@ -254,6 +264,20 @@ class Stages:
         ranker = Ranker(signals, items, self.offered, now, np.log(self._boost), quota, weights)
         return RankStage(ranker, evidence, links, settings, cache), matched
 
+    def pair_scorer(self, stage: RankStage | None) -> PairScorer | None:
+        """None where a pair's score is the affinity."""
+        if stage or not self.profiles:
+            return stage and stage.of_pairs
+        by_neighbours = self.scorer and self.scorer.of_pairs
+        return content_scorer(by_neighbours, self.profiles, self.matrix, self.settings, self.cache)
+
+    def offering(self, offered: Array) -> Stages:
+        """With the steps that are computed already, of which only `scorer` minds the rules."""
+        other = copy(self)
+        vars(other).update(offered=offered)
+        vars(other).pop("scorer", None)
+        return other
+
     @property
     def _boost(self) -> Array:
         exponent = float(self.settings.recommend.popularity_exponent)
@@ -337,19 +361,69 @@ def _lists(
                     short, None, profiles, matrix, blend, settings, cache
                 )
             lists = content_scores.followed_by(lists, matched.candidates, top_n.value.least_score)
+    found, names = _further_lists(today, top_n, sources), groups.names
+    if sources.segments is not None:
+        with progress.stage("segments"):
+            own = segments.find_segments(
+                sources.segments, matrix, today.visits, top_n, settings, cache
+            )
+        found["popular_by_segment"] = segments.segment_table(own, top_n, matrix)
+        if settings.recommend.fill:
+            lists = segments.filled_by_segment(lists, own, top_n, len(names))
+            names = pa.concat_arrays([names, own.names])
     if profiles and matched:
         facts["content"] = content_scores.facts_of(profiles, matched)
     blocked, attributes = (
         listed_among(matrix, sources.blocked_items),
         profiles and profiles.attributes,
     )
-    return {
-        "recommendations": recommendation_table(
-            lists, matrix, top_n, groups.names, attributes, blocked
-        ),
+    return found | {
+        "recommendations": recommendation_table(lists, matrix, top_n, names, attributes, blocked),
         "popular": popular_table(top_n, matrix.items.ids, matrix.engine),
         **model_tables(matrix, ranked.stage, top_n, blocked, settings, facts, cache),
     }
+
+
+def _further_lists(today: Stages, top_n: Broadcast[TopN], sources: Sources) -> dict[str, Table]:
+    """For product pages, and to buy again."""
+    matrix, settings, progress, cache = today.matrix, today.settings, today.progress, today.cache
+    found: dict[str, Table] = {}
+    if not settings.output.lists:
+        return found
+    listable, ids = cache.broadcast(Listable.of(matrix, sources, today.offered)), matrix.items.ids
+    if any(kinds := (today.similar_by_users, today.similar_by_content)):
+        alike = similar_items(*kinds, matrix.items.counts, listable, settings.list_depth, cache)
+        found["similar_items"] = item_list_table(alike, top_n, ids, SIMILAR_ITEMS)
+    has_basket = sources.interactions.has_basket
+    sales_only = (has_basket or may_repeat(matrix)) and has_sales(matrix)
+    if has_basket:
+        with progress.stage("bought together"):
+            together = bought_together(matrix, sales_only, listable, settings, cache)
+        found["bought_together"] = item_list_table(together, top_n, ids, BOUGHT_TOGETHER)
+    if may_repeat(matrix):
+        with progress.stage("buy again"):
+            given = sales_only, listable, top_n, settings, cache
+            if again := buy_again_table(matrix, today.visits, *given):
+                found["buy_again"] = again
+    return found
+
+
+def _audiences(
+    today: Stages, stage: RankStage | None, learned: Learned | None, sources: Sources
+) -> Table:
+    """An item that is not on offer yet is scored as if it were."""
+    matrix, asked = today.matrix, sources.audience_items
+    wanted = listed_among(matrix, asked) & Listable.of(matrix, sources, today.offered).owners
+    if asked is not None and (missed := len(asked.unique()) - int(wanted.sum())):
+        today.progress.say(f"      output.audiences: {missed:,} unknown or blocked items get none.")
+    if learned and (wanted & ~today.offered).any():
+        opened = today.offering(today.offered | wanted)
+        stage, _ = opened.candidates(learned.signals, learned.split == "time", learned)
+    scorer = today.pair_scorer(stage) or (today.scorer and today.scorer.of_pairs)
+    assert scorer is not None
+    with today.progress.stage("audiences"):
+        visits = today.visits if stage else None
+        return audience_table(wanted, matrix, scorer, visits, stage is not None, today.settings)
 
 
 def _descriptions(today: Stages, ranked: Ranked, sources: Sources) -> dict[str, Table]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from corate.core.candidates import POPULAR, Candidates, Kind
-from corate.core.csr import Pattern, indptr_in
+from corate.core.csr import Pattern, distinct, indptr_in
 from corate.core.packing import INDEX, Array
 from corate.core.popular import EVERYTHING, UNCAPPED, Popular
 from corate.core.top_n_kernel import choose
@@ -39,6 +39,13 @@ class TopN:
             self.popular.shares[items, None],
         )
         return Candidates.merged([candidates if kept.all() else candidates.take(kept), filled])
+
+    def cut(self, candidates: Candidates) -> Candidates:
+        """Lists without fill, whether their owners are users or items."""
+        if not len(candidates.user):
+            return candidates
+        nothing = Pattern.empty(distinct(candidates.user))
+        return replace(self, fill=False).lists(nothing, candidates, nothing)
 
     def short(self, seen: Pattern, candidates: Candidates) -> Array:
         """Which users' candidates leave room in their lists that an unseen item could take."""

@@ -38,7 +38,8 @@ def predict_pairs(
     scorer: PairScorer | None,
     cache: Cache,
 ) -> Table:
-    """Without neighbours to speak for it, a pair gets the baseline, and a score of 0."""
+    """Without neighbours to speak for it, a pair gets the baseline. Without a `scorer`, its score
+    is the `predictor`'s affinity. An unknown user or item scores 0."""
     item_ids, baseline, has_ratings = matrix.items.ids, matrix.baseline, matrix.has_ratings
 
     def numbered(block: UserBlock, given: pa.Table | None) -> _Pairs:
@@ -74,9 +75,10 @@ def predict_pairs(
 
     blocks = cache.compute(matrix.blocks.zip(by_user_block(pairs, matrix.source), numbered))
     asked = blocks.map(lambda own: own.known)
+    scores = scorer and scorer(asked)
     if predictor:
         answers = predictor(asked)
-        blocks = blocks.zip(answers, with_predictions).zip(
-            scorer(asked) if scorer else answers, with_scores
-        )
+        blocks, scores = blocks.zip(answers, with_predictions), scores or answers
+    if scores:
+        blocks = blocks.zip(scores, with_scores)
     return Table(cache.compute(blocks.map(decode)), PREDICTIONS)

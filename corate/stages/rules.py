@@ -1,5 +1,9 @@
 """Which items may be offered at all."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +15,18 @@ from corate.data.interactions import Sources
 from corate.data.matrix import Matrix
 from corate.errors import InputError
 from corate.settings.catalogue import RuleSettings
+
+
+@dataclass(frozen=True)
+class Listable:
+    """Masks of items. One that is out of stock still has a page, but a blocked one has none."""
+
+    offered: Array
+    owners: Array
+
+    @staticmethod
+    def of(matrix: Matrix, sources: Sources, offered: Array) -> Listable:
+        return Listable(offered, ~listed_among(matrix, sources.blocked_items))
 
 
 def catalogued_items(matrix: Matrix, sources: Sources) -> Array:
