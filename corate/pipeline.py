@@ -411,13 +411,14 @@ def _further_lists(today: Stages, top_n: Broadcast[TopN], sources: Sources) -> d
 def _audiences(
     today: Stages, stage: RankStage | None, learned: Learned | None, sources: Sources
 ) -> Table:
-    """An item that is not on offer yet is scored as if it were."""
+    """The ranker's shares are of all that a user may want, on offer today or not."""
     matrix, asked = today.matrix, sources.audience_items
     wanted = listed_among(matrix, asked) & Listable.of(matrix, sources, today.offered).owners
     if asked is not None and (missed := len(asked.unique()) - int(wanted.sum())):
         today.progress.say(f"      output.audiences: {missed:,} unknown or blocked items get none.")
-    if learned and (wanted & ~today.offered).any():
-        opened = today.offering(today.offered | wanted)
+    everything = today.offered | wanted | (matrix.items.counts > 0)
+    if learned and (everything != today.offered).any():
+        opened = today.offering(everything)
         stage, _ = opened.candidates(learned.signals, learned.split == "time", learned)
     scorer = today.pair_scorer(stage) or (today.scorer and today.scorer.of_pairs)
     assert scorer is not None
