@@ -88,9 +88,9 @@ class RatingsCheck(Check):
             unlearned[values.WEIGHTLESS] = weighed["value"] == 0
         elif schema.feedback == "ratings":
             columns["value"], unrated = values.ratings(validation, self.input)
-            validation.survey.rated = np.count_nonzero(validation.alive & ~unrated)
+            validation.survey.rated = int(np.count_nonzero(validation.alive & ~unrated))
             if schema.has("event") or schema.has("count"):  # the user has the item all the same
-                validation.survey.unrated_events = np.count_nonzero(validation.alive & unrated)
+                validation.survey.unrated_events = int(np.count_nonzero(validation.alive & unrated))
                 unlearned["not rated"] = unrated
             else:
                 validation.drop(unrated, "not rated")
@@ -139,12 +139,12 @@ class RatingsCheck(Check):
 
     def _meeting(self, validation: Validation, ids: dict[str, Ids], where: Condition) -> np.ndarray:
         schema, alive = validation.schema, validation.alive
-        roles = {schema.name_of(role): role for role in ids if role in schema.columns}
+        roles = {schema.name_of(role): role for role in ids}
         cells = {}
         for path in where.columns:
             name = WHERE + ".".join(path)
-            role = roles.get(schema.name_of(name)) if name in schema.columns else None
-            if role or (not schema.has(name) and (role := path[0]) in ids):
+            role = roles.get(schema.name_of(name)) if schema.has(name) else path[0]
+            if role is not None and role in ids:
                 cells[path] = ids[role].encoded().filter(alive)
             elif schema.has(name):
                 column = validation.column(name)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corate.data.cells import flags
+from corate.errors import InputError
 from corate.input.ids import loose
 from corate.input.problems import BadRow
 from corate.input.schema import SourceSchema
@@ -44,12 +46,19 @@ def mention(texts: Sequence[str], excluded: pa.Array) -> set[int]:
     return set(pc.list_parent_indices(words).filter(named).to_pylist())
 
 
-def without_excluded(message: str, excluded: pa.Array | None) -> str:
-    """A message about a file's first rows quotes them, before anyone knows whose they are."""
-    quoted = re.search(r'".*"', message)
-    if quoted and excluded is not None and mention([quoted[0].replace("\\t", "\t")], excluded):
-        return message.replace(quoted[0], WITHHELD)
-    return message
+@contextmanager
+def withholding(excluded: pa.Array | None) -> Iterator[None]:
+    """For reading whose errors quote rows before anyone knows whose they are."""
+
+    def quoted(found: re.Match[str]) -> str:
+        return WITHHELD if mention([found[0].replace("\\t", "\t")], excluded) else found[0]
+
+    try:
+        yield
+    except InputError as error:
+        if excluded is None:
+            raise
+        raise InputError(re.sub(r'".*"', quoted, str(error))) from None
 
 
 def _owner(schema: SourceSchema, text: str) -> str:

@@ -47,7 +47,7 @@ def describe_delimited(
         return schema
     header = _header_line(filled, kind, settings)
     sample = [lines[at] for at in filled] if header is None else [lines[header]]
-    separator = settings.separator if kind == "ratings" else None
+    separator = settings.separator if kind == "ratings" or schema.compression == "excel" else None
     separator = separator or _sniff(sample, settings.separator)
     id_in_folder = any(plain(key) in header_words(kind, settings) for key in folders)
     if separator is None and kind in PAIRED and not id_in_folder:

@@ -36,7 +36,7 @@ def unpacked(file: BinaryIO, compression: Compression, size: int) -> Iterator[by
     if compression == "excel":
         yield _workbook_as_text(file)
         return
-    failures: list[OSError] = []
+    failures: list[Exception] = []  # of the file system, rather than of the data
 
     def read(size: int) -> bytes:
         try:

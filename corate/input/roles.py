@@ -57,8 +57,8 @@ def rating_columns(columns: Columns, settings: InputSettings) -> dict[str, int]:
             raise Unreadable(f"{missing(role, names[: columns.own], role)} {WIDE_ADVICE}")
     if "time" in found or "time" not in chosen:
         found |= _parts_of_time(columns, found.get("time"))
-    if settings.segment and (at := find_column(settings.segment, names)) is not None:
-        found["segment"] = at
+    if settings.segment and (segment := find_column(settings.segment, names)) is not None:
+        found["segment"] = segment
     return found
 
 
@@ -103,7 +103,7 @@ def _parts_of_time(columns: Columns, time: int | None) -> dict[str, int]:
         clock = columns.named(name.removesuffix("time") + "date", "date", "dt", "day")
     elif name.endswith("date") or name in ("day", "dt", ""):
         clock = columns.named(name.removesuffix("date") + "time", "time", "timeofday")
-    parts = {"clock": clock, "hour": hour}
+    parts = {"clock": clock, "hour": None if name.endswith("time") else hour}
     if year is not None and month is not None and (day is not None or year in columns.folders):
         if name in ("", "day"):
             parts |= {"time": year, "month": month, "day": day}

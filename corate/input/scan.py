@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Generic, TypeVar
@@ -104,7 +104,7 @@ def scan(
 
 def _task(
     check: Check, _: int, own: Iterator[Reading]
-) -> list[tuple[Iterator[pa.Table], _Summary]]:
+) -> list[tuple[Iterable[pa.Table], _Summary]]:
     summary = _Summary()
     return [((table for reading in own for table in _valid(check, reading, summary)), summary)]
 

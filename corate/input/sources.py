@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,12 +16,11 @@ from corate.input.account import account
 from corate.input.catalogue import refuse_strangers, unique_rows
 from corate.input.columns import id_role
 from corate.input.condition import items_meeting
-from corate.input.exclusion import without_excluded
+from corate.input.exclusion import withholding
 from corate.input.id_checks import ListsCheck, TextCheck
-from corate.input.matching import Match, ids_of, match_ids, match_pairs
 from corate.input.ratings import commonest_titles, interactions, scan_ratings
 from corate.input.roles import find_column
-from corate.input.rules import Rules, read_ids, read_rules, scan_pairs
+from corate.input.rules import match_rules, read_ids, read_rules, scan_pairs
 from corate.input.scan import Scanned, scan
 from corate.input.scan_plan import plan_scan
 from corate.input.schema import Kind, ScanPlan
@@ -108,8 +106,9 @@ def _read(engine: Engine, paths: Paths, settings: Settings, on_failure: ExitStac
         segments=segments,
         audience_items=read_ids(engine, settings.output.audiences, "item_ids", settings),
     )
-    matches = _matches(sources, rules, scans.values(), plans, settings)
-    facts, notes = account(scans, matches)
+    gone = set[str]().union(*(scanned.survey.excluded for scanned in scans.values()))
+    pairs_name = plans["pairs"].name if "pairs" in plans else ""
+    facts, notes = account(scans, match_rules(rules, sources, gone, pairs_name, settings))
     return replace(sources, facts=facts, notes=notes)
 
 
@@ -118,14 +117,12 @@ def _plans(
 ) -> dict[Kind, ScanPlan]:
     """Every header is looked at before any rows are, so that a wrong name fails at once."""
     kinds: tuple[Kind, ...] = ("ratings", "items", "users", "pairs")
-    try:
+    with withholding(excluded):
         return {
             kind: plan_scan(engine, source, kind, settings.input)
             for kind, source in zip(kinds, paths, strict=True)
             if source is not None
         }
-    except InputError as error:
-        raise InputError(without_excluded(str(error), excluded)) from None
 
 
 def _columns_of(plan: ScanPlan, role: str) -> list[str]:
@@ -152,51 +149,3 @@ def _segment_of_users(plans: dict[Kind, ScanPlan], name: str | None) -> str | No
 def _segments(users: pa.Table, column: str) -> pa.Table:
     table = pa.table({"user": users["user"], "segment": users[column]}).drop_null()
     return table.append_column("rows", pa.repeat(1, len(table)))
-
-
-def _matches(
-    sources: Sources,
-    rules: Rules,
-    scans: Iterable[Scanned[Any]],
-    plans: dict[Kind, ScanPlan],
-    settings: Settings,
-) -> dict[str, Match]:
-    """How each rule's file matches the input. Raises at a near miss."""
-    log, engine = sources.interactions, sources.interactions.chunks.engine
-
-    def known(role: str) -> Blocks[pa.Array]:
-        catalogue = sources.items if role == "item" else sources.users
-        tables = [log.chunks, catalogue and catalogue.table, log.guests if role == "item" else None]
-        parts = [ids_of(own, role) for own in tables if own]
-        if role == "user" and (
-            gone := set().union(*(scanned.survey.excluded for scanned in scans))
-        ):
-            parts.append(engine.parallelize([pa.array(gone)]))
-        return engine.union(parts)
-
-    def checked(match: Match, file: str) -> Match:
-        if match.example and settings.input.min_id_match:
-            raise match.example.error(file)
-        return match
-
-    scans, matches = list(scans), {}
-    for rule, ids in vars(rules).items():
-        if ids is not None:
-            role = "user" if rule == "excluded_users" else "item"
-            pairs = rule == "blocked_pairs"
-            match = (
-                match_pairs(ids, known("user"), known("item"))
-                if pairs
-                else match_ids(role, ids, known(role))
-            )
-            matches[rule] = checked(match, getattr(settings.rules, rule))
-    if sources.audience_items is not None:
-        checked(
-            match_ids("item", sources.audience_items, known("item")), str(settings.output.audiences)
-        )
-    if sources.pairs:
-        # Here a stray near miss is only someone unknown.
-        match = match_pairs(sources.pairs, known("user"), known("item"))
-        if match.missed > match.matched:
-            checked(match, plans["pairs"].name)
-    return matches

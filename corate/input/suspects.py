@@ -17,7 +17,7 @@ from corate.input.validation import Validation
 _WORDS = "0 -1 0.0 -1.0 - ? null (null) nil none (none) na n/a #n/a <na> nan undefined unknown"
 _PLACEHOLDERS = [*_WORDS.split(), "guest", "anonymous", "anon", "(not set)", str(UUID(int=0))]
 _SPELLINGS = [*{form(id_) for id_ in _PLACEHOLDERS for form in (str, str.upper, str.title)}, "NaN"]
-_FAR_MORE = 3  # times the rows of the busiest real user
+_FAR_MORE = 5  # times the rows of the busiest real user
 _FEWEST_ROWS = 20
 _MOST_TWINS = 4
 

@@ -79,16 +79,16 @@ def test_rounded_ids_stop_the_run(load, content):
 
 @pytest.mark.parametrize("placeholder", ["NULL", "0", "guest", "Guest"])
 def test_a_crowded_placeholder_is_a_question(load, placeholder):
-    ratings = log_of([placeholder] * 31 + ["ann"] * 10)
-    with pytest.raises(InputError, match=f'is "{placeholder}" a user.*31 rows.*has 10'):
+    ratings = log_of([placeholder] * 51 + ["ann"] * 10)
+    with pytest.raises(InputError, match=f'is "{placeholder}" a user.*51 rows.*has 10'):
         load(ratings)
     guests = load(ratings, f'input.guest_ids=["{placeholder}"]').interactions
-    assert (guests.dropped, len(rows_of(guests.guests))) == ({"guest": 31}, 31)
-    assert len(users_in(load(ratings, "input.guest_ids=[]"))) == 41
+    assert (guests.dropped, len(rows_of(guests.guests))) == ({"guest": 51}, 51)
+    assert len(users_in(load(ratings, "input.guest_ids=[]"))) == 61
 
 
 def test_a_user_called_0_is_compared_with_whole_histories(load, tiny_batches):
-    assert len(users_in(load(log_of(["0"] * 30 + ["ann", "bob"] * 10)))) == 50
+    assert len(users_in(load(log_of(["0"] * 50 + ["ann", "bob"] * 10)))) == 70
 
 
 def test_a_guest_id_does_not_keep_the_others_from_being_whole():
@@ -186,4 +186,6 @@ def test_no_other_message_names_an_excluded_user(load):
         load("ann@x.org,secret,four\nbob,x,1\n", **gone)
     with pytest.raises(InputError, match="hardly match") as strangers:
         load(CSV + "ann@x.org,x,1\n", users="1\n2\n3\n4\n5\n", **gone)
-    assert "ann@" not in f"{first_row.value}{strangers.value}"
+    with pytest.raises(InputError, match="line 3") as rule:
+        load(CSV, blocked_pairs="user,item\nbob,x\nann@x.org,x,y\n", **gone)
+    assert "ann@" not in f"{first_row.value}{strangers.value}{rule.value}"
