@@ -27,9 +27,7 @@ def distinct(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
             values = pa.concat_arrays([values, pa.nulls(1, values.type)])
         if not codes.null_count:
             return codes.to_numpy(), values
-        column = column.dictionary_decode()
-    if isinstance(column, pa.ExtensionArray):
-        column = column.storage
+    column = decoded(column)
     if pa.types.is_nested(column.type):
         raise Unreadable(f"a column of {column.type} cannot be an id, a number or a time.")
     if pa.types.is_null(column.type) or column.type == pa.string_view():
@@ -41,6 +39,11 @@ def distinct(column: pa.Array) -> tuple[np.ndarray, pa.Array]:
             return _distinct_by_table(numbers, low, high)
     encoded = column.dictionary_encode(null_encoding="encode")
     return encoded.indices.to_numpy(), encoded.dictionary
+
+
+def decoded(column: pa.Array) -> pa.Array:
+    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    return column.storage if isinstance(column, pa.ExtensionArray) else column
 
 
 def _distinct_by_table(numbers: np.ndarray, low: int, high: int) -> tuple[np.ndarray, pa.Array]:
@@ -56,10 +59,7 @@ def _distinct_by_table(numbers: np.ndarray, low: int, high: int) -> tuple[np.nda
 
 def as_text(column: pa.Array, trim: bool = False) -> pa.Array:
     r"""Strings, with null for an empty cell and for \N. A column that is so comes back itself."""
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    if isinstance(column, pa.ExtensionArray):
-        column = column.storage
+    column = decoded(column)
     if pa.types.is_integer(column.type):
         return column.cast(pa.string())
     if column.type == pa.binary(16):

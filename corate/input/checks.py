@@ -17,7 +17,8 @@ from corate.input.ids import Ids, spell, without_fraction
 from corate.input.schema import WHERE, RawRows, SourceSchema
 from corate.input.survey import Survey
 from corate.input.suspects import count_placeholders
-from corate.input.times import DateOrder, joined_times
+from corate.input.time_parts import joined_times
+from corate.input.times import DateOrder
 from corate.input.validation import Validation, spread
 
 if TYPE_CHECKING:

@@ -24,7 +24,7 @@ def columnar_tables(
 ) -> Iterator[pa.Table]:
     """The schema's columns in its order: of an ORC file, or of a range of row groups."""
     names = [schema.names[at] for at in schema.columns.values()]
-    narrow = schema.has("user") and schema.has("item")
+    narrow = schema.is_paired
     # Items may carry long texts or vectors, and a wide table has many cells in a row.
     rows = BATCH_ROWS if narrow else max(1, min(BATCH_ROWS // len(names), 20_000))
     if schema.format == "orc":

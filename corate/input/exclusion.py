@@ -67,6 +67,6 @@ def _owner(schema: SourceSchema, text: str) -> str:
     at = schema.columns["user"]
     if schema.format == "csv":
         return "".join(text.split(schema.separator)[at : at + 1]).strip(' "')
-    key = re.escape([schema.names[at], *schema.fields.get("user", ())][-1])
+    key = re.escape(schema.path_of("user")[-1])
     found = re.search(rf'"{key}"\s*:\s*(?:"([^"]*)|([^\s,}}]*))', text)
     return (found[1] or found[2] or "") if found else ""

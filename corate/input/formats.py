@@ -16,15 +16,9 @@ from corate.input.columnar import column_names, columnar_tables
 from corate.input.columns import with_columns
 from corate.input.delimited import read_delimited
 from corate.input.header import describe_delimited
+from corate.input.json_types import arrow_types, first_records, starts_json_lines
 from corate.input.packed import compression_of
-from corate.input.records import (
-    arrow_types,
-    document_records,
-    first_records,
-    read_document,
-    read_json_lines,
-    starts_json_lines,
-)
+from corate.input.records import document_records, read_document, read_json_lines
 from corate.input.schema import Format, Kind, RawRows, SourceSchema, numbered
 from corate.input.text import ahead, byte_blocks, decoded, decoder_for, whole_lines
 

@@ -32,6 +32,8 @@ class NearMiss(NamedTuple):
         found = f"have no {self.role} {written}, but they have {known}"
         if self.also:
             found = f"have the {self.role} {written}, but also {known}"
+        if self.known.startswith(f"{self.written}.0") and not self.also:
+            found += ", which a list of only such ids needs input.ids_as_typed=true to name"
         return InputError(
             f"{file}: the ratings {found}. Write each id as the ratings do, with nothing beside "
             "it. If this is intended, set input.min_id_match=0."

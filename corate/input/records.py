@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -12,71 +11,14 @@ from corate.errors import Unreadable, shown
 from corate.input import limits
 from corate.input.delimited import line_finder
 from corate.input.problems import BadRow
-from corate.input.schema import WHERE, RawRows, SourceSchema, numbered
+from corate.input.schema import RawRows, SourceSchema, numbered
 from corate.input.shapes import MAY_BE_UNUSABLE, not_an_id
 from corate.input.text import count_lines
 
-Path = tuple[str, ...]
-
 _BATCH_ROWS = 500_000
-_NUMERIC = ("rating", "count", "time", "rank")  # of other numbers, the text is wanted
 # Numbers stay as typed, since they may be ids.
 _AS_TYPED: dict[str, Any] = {"parse_int": str, "parse_float": str, "parse_constant": str}
 _RECORD = json.JSONDecoder(**_AS_TYPED)
-
-
-def starts_json_lines(head: str) -> bool:
-    """A single line of objects inside an object is the document {user: {item: rating}}."""
-    first, _, rest = head.lstrip().partition("\n")
-    return any(
-        rest.strip() or not all(isinstance(value, dict) for value in record.values())
-        for record in first_records(first)
-    )
-
-
-def first_records(head: str) -> list[dict[str, Any]]:
-    records = []
-    for line in head.split("\n"):
-        with suppress(ValueError, RecursionError):  # reading the rows reports it
-            records.append(json.loads(line))
-    return [record for record in records if isinstance(record, dict)]
-
-
-def arrow_types(schema: SourceSchema, records: list[dict[str, Any]]) -> pa.Schema:
-    """The types that Arrow should try. Where they do not fit, a block is read the slow way."""
-    wanted = [(_path(schema, role), role) for role in schema.columns]
-    return pa.schema(_type_of(records, wanted, _has_pairs(schema)) if wanted else [])
-
-
-def _type_of(values: list[Any], wanted: list[tuple[Path, str]], lists: bool) -> pa.DataType:
-    inner = [(path, role) for path, role in wanted if path]
-    if (lists or inner) and any(isinstance(value, list) for value in values):
-        elements = [each for value in values if isinstance(value, list) for each in value]
-        return pa.list_(_type_of(elements, wanted, lists))
-    if inner:
-        objects = [value for value in values if isinstance(value, dict)]
-        fields = {
-            key: _type_of(
-                [each.get(key) for each in objects],
-                [(path[1:], role) for path, role in inner if path[0] == key],
-                lists,
-            )
-            for key in dict.fromkeys(path[0] for path, _ in inner)
-        }
-        return pa.struct(fields) if len(inner) == len(wanted) else pa.null()
-    kinds = set(map(type, values)) - {type(None)}
-    numeric = all(role in _NUMERIC or role.startswith(WHERE) for _, role in wanted)
-    if kinds and kinds <= {int, float} and numeric and (float in kinds or wanted[0][1] != "time"):
-        return pa.float64()
-    return pa.int64() if kinds == {int} else pa.bool_() if kinds == {bool} else pa.string()
-
-
-def _path(schema: SourceSchema, role: str) -> Path:
-    return schema.names[schema.columns[role]], *schema.fields.get(role, ())
-
-
-def _has_pairs(schema: SourceSchema) -> bool:
-    return schema.has("user") and schema.has("item")
 
 
 def read_json_lines(schema: SourceSchema, blocks: Iterable[str]) -> Iterator[RawRows]:
@@ -179,7 +121,7 @@ def _table(schema: SourceSchema, records: list[dict[str, Any]]) -> pa.Table:
 
 def _column(schema: SourceSchema, role: str, records: list[dict[str, Any]]) -> pa.Array:
     """Text, or lists of it where rows are to be made of them."""
-    key, *path = _path(schema, role)
+    key, *path = schema.path_of(role)
     values = [record.get(key) for record in records]
     if path:
         values = [_at(value, path) for value in values]
@@ -191,7 +133,7 @@ def _column(schema: SourceSchema, role: str, records: list[dict[str, Any]]) -> p
             raise not_an_id(schema, role, list(dict(value)))
         return None if isinstance(value, dict | tuple) and role in MAY_BE_UNUSABLE else _text(value)
 
-    if not (_has_pairs(schema) and any(isinstance(value, list) for value in values)):
+    if not (schema.is_paired and any(isinstance(value, list) for value in values)):
         return pa.array(map(text, values), pa.string())
     lists = [None if value is None else list(map(text, _leaves(value))) for value in values]
     return pa.array(lists, pa.list_(pa.string()))

@@ -95,7 +95,7 @@ def _usual(role: str, columns: Columns, found: dict[str, int]) -> int | None:
 
 
 def _parts_of_time(columns: Columns, time: int | None) -> dict[str, int]:
-    """The columns that may complete the time, as `times.joined_times` takes them."""
+    """The columns that may complete the time, as `time_parts.joined_times` takes them."""
     name = "" if time is None else plain(columns.names[time])
     year, month, day, hour = map(columns.named, ("year", "month", "day", "hour"))
     clock = None

@@ -49,7 +49,14 @@ class SourceSchema:
         """The file's name for one of the columns that are read."""
         if role in self.constants:
             return self.folder_keys[role]
-        return ".".join([self.names[self.columns[role]].strip(), *self.fields.get(role, ())])
+        return ".".join(self.path_of(role)).strip()
+
+    def path_of(self, role: str) -> tuple[str, ...]:
+        return self.names[self.columns[role]], *self.fields.get(role, ())
+
+    @property
+    def is_paired(self) -> bool:
+        return self.has("user") and self.has("item")
 
     @property
     def is_json(self) -> bool:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
@@ -13,11 +12,10 @@ import pyarrow.compute as pc
 
 from corate.data.cells import (
     NUMBER,
-    as_numbers,
     as_text,
+    decoded,
     distinct,
     flags,
-    may_hold,
     without_missing,
 )
 
@@ -33,7 +31,6 @@ _COMPACT = {
 _SPREADSHEET_DAYS = (36_526, 60_000)
 _SPREADSHEET_EPOCH = 25_569
 _CLOCK = r"[ T]\d\d?:(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
-_TIME_OF_DAY = r"^\d\d?:[0-5]\d"
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[/-](\d\d?)[/-](\d\d|\d{4})\b")
 _NUMBER = re.compile(NUMBER, re.ASCII)
 _SAMPLE = 1000
@@ -48,58 +45,11 @@ class Times(NamedTuple):
     orders_assumed: frozenset[DateOrder] = frozenset()  # for dates such as 01/02/2026
 
 
-def joined_times(
-    parts: Mapping[str, pa.Array], pattern: str | None, order: DateOrder | None
-) -> Times:
-    """Times from the column `time` and those that complete it.
-
-    Either it or `clock` may hold the time of day. With `month`, it or `year` holds the year.
-    """
-    dates, clocks = parts["time"], parts.get("clock")
-    has_date = "year" in parts or (clocks is not None and not _may_be_clock(clocks))
-    if has_date and _may_be_clock(dates):
-        dates, clocks = clocks, dates
-    if "month" in parts and (dates is None or "year" not in parts):
-        year, month, day = (
-            as_numbers(_decoded(parts[name]))[0] if name in parts else 1
-            for name in ("year" if "year" in parts else "time", "month", "day")
-        )
-        dates, pattern = pa.array(year * 1e4 + month * 100 + day, from_pandas=True), "%Y%m%d"
-    if clocks is not None and _may_be_clock(clocks):
-        codes, values = distinct(clocks)
-        text = pc.binary_join_element_wise("2000-01-01", _times_of_day(values), " ")
-        added = as_seconds(text).seconds[codes] - datetime(2000, 1, 1, tzinfo=UTC).timestamp()
-        if pattern and not may_hold(as_text(dates[:_SAMPLE]), b":"):
-            pattern = re.sub(r"[ T]%[HI].*", "", pattern)
-    elif "hour" in parts:
-        added = 3600 * as_numbers(_decoded(parts["hour"]))[0]
-    else:
-        return as_seconds(dates, pattern, order)
-    times = as_seconds(dates, pattern, order)
-    midnight = times.seconds % 86_400 == 0
-    return times._replace(seconds=times.seconds + np.where(midnight, np.nan_to_num(added), 0))
-
-
-def _may_be_clock(column: pa.Array) -> bool:
-    sample = _text(column[:_SAMPLE]).drop_null()
-    cells = sample if len(sample) else _text(column).drop_null()
-    return not len(cells) or _times_of_day(cells).null_count < len(cells)
-
-
-def _times_of_day(column: pa.Array) -> pa.Array:
-    text = as_text(column, trim=True)
-    return pc.if_else(pc.match_substring_regex(text, _TIME_OF_DAY), text, None)
-
-
-def _decoded(column: pa.Array) -> pa.Array:
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-
-
 def as_seconds(
     column: pa.Array, pattern: str | None = None, order: DateOrder | None = None
 ) -> Times:
     """Unless `order` says, the column's own dates settle whether the day or the month is first."""
-    column = _decoded(column)
+    column = decoded(column)
     if pa.types.is_date(column.type):
         column = column.cast(pa.timestamp("s"))
     if not pa.types.is_timestamp(column.type):
