@@ -101,7 +101,8 @@ def _refresh(engine: Engine, job: Job, folder: Folder, progress: Progress) -> st
 def _reason_to_skip(folder: Folder, origin: Manifest) -> str | None:
     current = store.published(folder)
     # Rules that are back to what they were: only a new run gives those users their lists again.
-    if current and current.withheld and current.manifest["fingerprint"] == origin["fingerprint"]:
+    same = current and current.manifest["fingerprint"] == origin["fingerprint"]
+    if current and same and current.edition != current.id:
         return None
     return reason_to_skip(folder, origin)
 

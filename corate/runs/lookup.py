@@ -46,7 +46,10 @@ def look_up_item(run: Run, item: str) -> Row:
     if not about:
         return {"run": run.id, "item": item, "known": False, "popular": _popular(run)}
     nearest, similar, together, audience = (_rows(run, name, "item", item) for name in _ITEM_TABLES)
-    nearest = nearest[: list_length(run)]
+    if run.has("similar_items"):  # the rules hold there, but not among the neighbours
+        offered = {row["other"] for row in similar}
+        nearest = [row for row in nearest if row["neighbour"] in offered]
+    nearest = [row | {"rank": rank} for rank, row in enumerate(nearest[: list_length(run)], 1)]
     others = [(row, "other") for row in similar + together]
     _add_titles(run, [*((row, "neighbour") for row in nearest), *others])
     return {

@@ -98,6 +98,8 @@ def _withhold(
     run: Run, rule: str, content: RuleContent, sketch: Sketch, trusted: bool, settings: Settings
 ) -> None:
     made_under = run.manifest.get("rules", {}).get(rule, Sketch().digest)
+    if rule == "blocked_items" and run.has("item_neighbours") and not run.has("similar_items"):
+        made_under = Sketch().digest  # its neighbours, blocked ones too, are shown as similar items
     if sketch.digest == run.withheld.digests.get(rule, made_under):
         return
     found: set[object] = set()

@@ -119,6 +119,17 @@ def test_a_file_that_shrinks_to_its_header_is_refused_though_no_run_was_made_und
     assert shop.served()[ERASED][0] == item
 
 
+@pytest.mark.parametrize("with_lists", ["true", "false"])
+def test_a_blocked_item_is_on_no_items_page(shop, corate, with_lists):
+    page = ["show", shop.out, "--item", "i1", "--json"]
+    blocked = json.loads(corate(*page)[1])["neighbours"][0]["neighbour"]
+    shop.rules(blocked_items=[blocked])
+    assert shop.night(f"--set=output.lists={with_lists}")[0] == 0
+    shown = corate(*page)[1]
+    assert (json.loads(shown)["neighbours"][0]["rank"], f'"{blocked}"' in shown) == (1, False)
+    assert "unchanged" in shop.night(f"--set=output.lists={with_lists}")[1]
+
+
 def test_forgetting_the_setting_is_refused(shop, night):
     shop.rules(excluded_users=[ERASED])
     shop.night()
