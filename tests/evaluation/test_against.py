@@ -48,14 +48,15 @@ def saved(path, lists):
 
 
 def test_a_run_on_the_written_split_scores_as_the_model_does(run, engine, local, news, tmp_path):
-    run(split_to=tmp_path / "split", engine=engine)
+    run(split_to=tmp_path / "split")
     train, test = (pd.read_parquet(tmp_path / "split" / side) for side in ("train", "test"))
     late = news.time >= START + 28 * DAY
     assert sorted(train.time.map(pd.Timestamp.timestamp)) == sorted(news.time[~late])
     assert set(test.user + test.item) == set((news.user + news.item)[late])
 
     twin = saved(tmp_path / "twin.csv", lists_from(local, train, test.user, plain()))
-    groups = run({"twin": twin}, engine=engine)["groups"]
+    groups = run({"twin": twin}, tmp_path / "again", engine=engine)["groups"]
+    assert sorted(pd.read_parquet(tmp_path / "again/train").time) == sorted(train.time)
     assert groups["all"]["twin"] == groups["all"]["model"]
     level = {"value": 0, "low": 0, "high": 0, "verdict": "unclear"}
     assert groups["all"]["differences"]["twin"]["ndcg"] == level

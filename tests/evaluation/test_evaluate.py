@@ -14,7 +14,7 @@ from tests.evaluation.outside import trec_eval
 
 
 def test_every_figure_equals_that_of_outside_libraries_on_a_plain_run(
-    engine, ratings, ratings_file, tmp_path
+    local, ratings, ratings_file, tmp_path
 ):
     settings = plain(recommend__n=5, recommend__fill=False, neighbours__k=10)
     held = held_out(ratings, settings.evaluate)
@@ -23,7 +23,7 @@ def test_every_figure_equals_that_of_outside_libraries_on_a_plain_run(
     test[["user", "item"]].to_csv(tmp_path / "pairs.csv", index=False)
     paths = Paths(tmp_path / "train.csv", pairs=tmp_path / "pairs.csv")
     listed, predicted, _ = tables_of(
-        read_sources(engine, paths, settings), settings, "recommendations", "predictions"
+        read_sources(local, paths, settings), settings, "recommendations", "predictions"
     )
     raters = train.groupby("item").size().sort_values(ascending=False, kind="stable")
     seen = train.groupby("user").item.agg(set)
@@ -41,7 +41,7 @@ def test_every_figure_equals_that_of_outside_libraries_on_a_plain_run(
     groups["cold_items"] = test[~test.item.isin(train.item)]
 
     found = evaluated(
-        engine,
+        local,
         ratings_file,
         evaluate__split="random",
         recommend__n=5,

@@ -133,11 +133,17 @@ def test_rating_error_cannot_be_tuned_without_ratings(local, cases):
 
 
 @pytest.mark.spark
-def test_the_job_runs_under_spark_submit(ratings_file, tmp_path):
-    script = Path(__file__).parents[2] / "jobs" / "evaluate.py"
+def test_the_job_under_spark_submit_gives_the_local_figures(local, ratings_file, tmp_path):
+    script, chosen = Path(__file__).parents[2] / "jobs" / "evaluate.py", "evaluate.split=random"
     command = ["spark-submit", script, "--ratings", ratings_file, "--out", tmp_path]
-    done = subprocess.run([*command, "--config", "ratings"], capture_output=True, text=True)
+    command += ["--config", "ratings", "--set", chosen]
+    done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    found = json.loads((tmp_path / "evaluation.json").read_text())["groups"]["all"]
-    assert f"{found['model']['rmse']['value']:.4f}" in done.stdout
+    found = json.loads((tmp_path / "evaluation.json").read_text())["groups"]
+    settings = load_settings("ratings", [chosen])
+    assert (
+        found
+        == evaluate(read_sources(local, Paths(ratings_file), settings), settings, QUIET)["groups"]
+    )
+    assert f"{found['all']['model']['rmse']['value']:.4f}" in done.stdout
     assert "most popular" in done.stdout
