@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from corate.data.cells import as_numbers, as_text, distinct
+from corate.data.cells import as_numbers, as_text, distinct, is_text
 from corate.errors import shown
 from corate.input.events import meanings
 from corate.input.validation import Validation, spread
@@ -67,6 +68,8 @@ def events(
 
 def _numbers(validation: Validation, name: str, decimal: str | None) -> Numbers:
     codes, values = distinct(validation.column(name))
+    if name == "count" and is_text(values.type):  # accounts write a refund as (2) or 2-
+        values = pc.replace_substring_regex(values, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
     # Semicolons go with decimal commas, and there only counts run into thousands.
     marks = "," if validation.schema.separator != ";" else ",." if name == "count" else ""
     numbers, empty, doubtful = as_numbers(values, decimal, marks)

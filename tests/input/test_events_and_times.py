@@ -135,6 +135,8 @@ def test_unknown_event_is_bad_unless_it_has_no_item():
     ("row", "assignments", "value", "seen", "sale"),
     [
         ("purchase,-3", [], -6, True, True),
+        ("purchase,(3)", [], -6, True, True),
+        ("purchase,3-", [], -6, True, True),
         ("refund,3", [], -6, True, True),
         ("Order Refunded,-3", [], -6, True, True),
         ("refund,", ["events.weights.buy=5"], -5, True, True),
