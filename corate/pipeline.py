@@ -143,10 +143,7 @@ def apply(model: Model, settings: Settings, progress: Progress) -> Result:
     )
     if sources.pairs is not None:
         with progress.stage("predictions"):
-            predictor, scorer = (
-                today.scorer and today.scorer.of_pairs,
-                today.pair_scorer(ranked.stage),
-            )
+            predictor, scorer = today.predictor, today.pair_scorer(ranked.stage)
             found["predictions"] = predict_pairs(sources.pairs, matrix, predictor, scorer, cache)
     if sources.audience_items is not None:
         found["audiences"] = _audiences(today, ranked.stage, learned, sources)
@@ -195,8 +192,10 @@ class Stages:
 
     @cached_property
     def similar_by_content(self) -> Blocks[Neighbours] | None:
+        if self.profiles is None:
+            return None
         k = self.settings.neighbours.k
-        return self.profiles and content_scores.content_neighbours(self.profiles, k, self.cache)
+        return content_scores.content_neighbours(self.profiles, k, self.cache)
 
     @cached_property
     def visits(self) -> Blocks[Visits] | None:
@@ -264,12 +263,15 @@ class Stages:
         ranker = Ranker(signals, items, self.offered, now, np.log(self._boost), quota, weights)
         return RankStage(ranker, evidence, links, settings, cache), matched
 
+    @property
+    def predictor(self) -> PairScorer | None:
+        return self.scorer.of_pairs if self.scorer else None
+
     def pair_scorer(self, stage: RankStage | None) -> PairScorer | None:
-        """None where a pair's score is the affinity."""
+        """None where a pair's score is the predictor's affinity."""
         if stage or not self.profiles:
-            return stage and stage.of_pairs
-        by_neighbours = self.scorer and self.scorer.of_pairs
-        return content_scorer(by_neighbours, self.profiles, self.matrix, self.settings, self.cache)
+            return stage.of_pairs if stage else None
+        return content_scorer(self.predictor, self.profiles, self.matrix, self.settings, self.cache)
 
     def offering(self, offered: Array) -> Stages:
         """With the steps that are computed already, of which only `scorer` minds the rules."""
@@ -420,7 +422,7 @@ def _audiences(
     if learned and (everything != today.offered).any():
         opened = today.offering(everything)
         stage, _ = opened.candidates(learned.signals, learned.split == "time", learned)
-    scorer = today.pair_scorer(stage) or (today.scorer and today.scorer.of_pairs)
+    scorer = today.pair_scorer(stage) or today.predictor
     assert scorer is not None
     with today.progress.stage("audiences"):
         visits = today.visits if stage else None

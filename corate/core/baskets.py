@@ -75,7 +75,7 @@ class Baskets(Pattern):
             sums = np.bincount(items.indices, items.per_entry(terms), item_count)
             return np.append(sums, terms.sum())
 
-        own = Baskets(ids, items.indptr, items.indices, items.per_entry(np.float32(weights)))
+        own = Baskets(ids, items.indptr, items.indices, items.per_entry(weights.astype(np.float32)))
         totals = Totals(by_item(weights), by_item(lately), by_item(sizes * paired)[:-1])
         return own.only(paired), totals
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -65,7 +66,7 @@ def find_segments(
         return tilt.value.best(Counts.summed(parts))
 
     own_rows = by_user_block(rows, matrix.source)
-    members = cache.compute(matrix.blocks.zip(own_rows, lambda *own: _members(*own, names)))
+    members = cache.compute(matrix.blocks.zip(own_rows, partial(_members, names=names)))
     weights = matrix.blocks.zip(visits, weighed) if visits else matrix.blocks.map(weighed)
     totals = weights.map(lambda own: np.bincount(own.indices, own.values, item_count))
     tilt = cache.broadcast(Tilt(top_n.value.popular, totals.reduce(np.add), depth))
