@@ -50,10 +50,11 @@ function drawStages(now, before) {
     const marker = { symbol: "line-ns", size: 14, line };
     traces.push({ ...trace("Before", before), mode: "markers", marker });
   }
+  byId("stages").style.minHeight = `${80 + 17 * stages.length}px`;
   draw("stages", traces, {
     bargap: 0.4,
     xaxis: { ticksuffix: " s", rangemode: "tozero" },
-    yaxis: { autorange: "reversed", showgrid: false },
+    yaxis: { autorange: "reversed", dtick: 1, showgrid: false },
   });
 }
 
