@@ -11,14 +11,15 @@ import pyarrow as pa
 from corate.data.cells import flags, is_text
 from corate.data.interactions import Feedback
 from corate.input import values
+from corate.input.by_products import baskets, count_pairs
 from corate.input.condition import Condition, parsed
 from corate.input.id_checks import Check, refuse_empty
-from corate.input.ids import Ids, spell, without_fraction
+from corate.input.ids import Ids
 from corate.input.schema import WHERE, RawRows, SourceSchema
 from corate.input.survey import Survey
 from corate.input.suspects import count_placeholders
 from corate.input.time_parts import joined_times
-from corate.input.times import DateOrder
+from corate.input.times import DateFormat, DateOrder, Times, as_seconds
 from corate.input.validation import Validation, spread
 
 if TYPE_CHECKING:
@@ -80,6 +81,9 @@ class RatingsCheck(Check):
         user, item = ids["user"], ids["item"]
         if self.where:
             validation.drop(~self._meeting(validation, ids, self.where), UNWANTED)
+        times = self._times(validation) if self.has_time else None
+        if times and self.window:  # for this run, they have not happened yet
+            validation.drop(times.seconds >= self.window[1], "after the window")
         columns = {"user": user.encoded(), "item": item.encoded()}
         unlearned: dict[str, np.ndarray] = {}
         if self.feedback(schema) == "events":
@@ -98,15 +102,14 @@ class RatingsCheck(Check):
         refuse_empty(validation, "item", item)
         if schema.wide:
             refuse_empty(validation, "user", user)
-        if self.has_time:
-            seconds = self._times(validation)
-            columns["time"] = pa.array(seconds)
+        if times:
+            validation.refuse(times.unreadable, "time", _TIME_ADVICE)
+            columns["time"] = pa.array(times.seconds)
             if self.window:
-                unlearned["before the window"] = seconds < self.window[0]
-                unlearned["after the window"] = seconds >= self.window[1]
-                unlearned["no time for the window"] = np.isnan(seconds)
+                unlearned["before the window"] = times.seconds < self.window[0]
+                unlearned["no time for the window"] = np.isnan(times.seconds)
         if self.has_basket:
-            columns["basket"] = pa.array(_baskets(validation, user))
+            columns["basket"] = pa.array(baskets(validation, user))
         return self._sorted_out(validation, ids, columns, unlearned)
 
     def _nobody(self) -> list[str]:
@@ -122,7 +125,7 @@ class RatingsCheck(Check):
         """Set guests apart, and mark the rows that only say what a user has seen."""
         user = ids["user"]
         if validation.schema.has("title"):
-            _count_pairs(validation, "item", ids["item"], "title", validation.alive)
+            count_pairs(validation, "item", ids["item"], "title", validation.alive)
         guest = spread(flags(user.names.is_null()), user.codes) & validation.alive
         learn = validation.alive.copy()
         for reason, mask in unlearned.items():
@@ -133,66 +136,41 @@ class RatingsCheck(Check):
             validation.by_products["guests"] = guests
         validation.drop(guest, GUEST)
         if validation.schema.has("segment"):
-            _count_pairs(validation, "user", user, "segment", learn & ~guest)
+            count_pairs(validation, "user", user, "segment", learn & ~guest)
         if self.input.guest_ids is None:
             count_placeholders(validation, user)
         return validation.finish(columns | ({"learn": pa.array(learn)} if unlearned else {}))
 
     def _meeting(self, validation: Validation, ids: dict[str, Ids], where: Condition) -> np.ndarray:
-        schema, alive = validation.schema, validation.alive
-        roles = {schema.name_of(role): role for role in ids}
-        cells = {}
-        for path in where.columns:
+        """A date whose order is not yet settled passes, for the check of times to deal with."""
+        schema = validation.schema
+        roles = {schema.name_of(role): role for role in (*ids, "time") if schema.has(role)}
+        cells, met = {}, np.zeros(len(validation.alive), bool)
+        for path, uses in where.columns.items():
             name = WHERE + ".".join(path)
             role = roles.get(schema.name_of(name)) if schema.has(name) else path[0]
             if role is not None and role in ids:
-                cells[path] = ids[role].encoded().filter(alive)
+                cells[path] = ids[role].encoded()
+            elif schema.has(name) and is_text(validation.column(name).type):
+                cells[path] = self._text(validation, name)
+                if role == "time" and "text" not in uses:
+                    times = as_seconds(cells[path], self.input.time_format, self.date_order)
+                    met |= times.unreadable & ("unknown" in times.orders_assumed)
             elif schema.has(name):
-                column = validation.column(name)
-                column = self._text(validation, name) if is_text(column.type) else column
-                cells[path] = column.filter(alive)
-        met = np.zeros(len(alive), bool)
-        known = [*schema.names, *schema.constants]
-        met[alive] = where.met(cells, int(alive.sum()), known, self.input.time_format)
+                cells[path] = validation.column(name)
+        asked = validation.alive & ~met
+        cells = {path: column.filter(asked) for path, column in cells.items()}
+        dates = DateFormat(self.input.time_format, self.date_order)
+        met[asked] = where.met(cells, int(asked.sum()), schema.names, dates)
         return met
 
-    def _times(self, validation: Validation) -> np.ndarray:
-        schema = validation.schema
+    def _times(self, validation: Validation) -> Times:
+        schema, size = validation.schema, len(validation.alive)
         if not schema.has("time"):
-            return np.full(len(validation.alive), np.nan)
+            return Times(np.full(size, np.nan), np.zeros(size, bool))
         roles = filter(schema.has, ("time", "clock", "year", "month", "day", "hour"))
         parts = {role: validation.column(role) for role in roles}
         times = joined_times(parts, self.input.time_format, self.date_order)
         validation.survey.orders_shown |= times.orders_shown
         validation.survey.orders_assumed |= times.orders_assumed
-        validation.refuse(times.unreadable, "time", _TIME_ADVICE)
-        return times.seconds
-
-
-def _baskets(validation: Validation, user: Ids) -> np.ndarray:
-    """The user is part of the hash, as sessions and orders may be numbered for each user."""
-    if not validation.schema.has("basket"):
-        return np.zeros(len(validation.alive), np.uint64)
-    from corate.core.text_ids import hash_ids, mixed  # numba, which MapReduce's tasks lack
-
-    baskets = spell(validation.column("basket"), trim=True)
-    names = without_fraction(baskets.names) if len(baskets.fractional) else baskets.names
-    hashes = (
-        hash_ids(names.fill_null(""))[baskets.codes]
-        + mixed(hash_ids(user.names.fill_null("")))[user.codes]
-    )
-    return np.where(spread(flags(names.is_null()), baskets.codes), np.uint64(0), hashes)
-
-
-def _count_pairs(validation: Validation, role: str, ids: Ids, other: str, kept: np.ndarray) -> None:
-    """How many rows each id has with each value of another column."""
-    labels = spell(validation.column(other), trim=True, as_typed=True)
-    kept = kept & ~spread(flags(labels.names.is_null()), labels.codes)
-    if not kept.any():
-        return
-    width = len(labels.names)
-    counts = pa.array(ids.codes[kept].astype(np.int64) * width + labels.codes[kept]).value_counts()
-    own, label = np.divmod(counts.field("values").to_numpy(), width)
-    validation.by_products[f"{other}s"] = pa.table(
-        {role: ids.names.take(own), other: labels.names.take(label), "rows": counts.field("counts")}
-    )
+        return times

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from corate.data.interactions import Catalogue
 from corate.errors import InputError
 from corate.input.inference import Use, is_literal_text, stray_advice, typed
+from corate.input.times import DateFormat
 
 Path = tuple[str, ...]  # a column in lower case, and the way to a field inside it
 Node = dict[str, Any]
@@ -42,7 +43,7 @@ class Condition:
         cells: Mapping[Path, pa.Array],
         rows: int,
         names: Sequence[str],
-        time_format: str | None = None,
+        dates: DateFormat,
     ) -> np.ndarray:
         """The rows for which the condition is true. `names` are all columns, for a message."""
         import duckdb
@@ -51,7 +52,7 @@ class Condition:
             return np.zeros(0, bool)
         try:
             columns = {
-                path: typed(".".join(path), column, self.columns[path], time_format)
+                path: typed(".".join(path), column, self.columns[path], dates)
                 for path, column in cells.items()
             }
         except ValueError as error:
@@ -115,7 +116,7 @@ def items_meeting(items: Catalogue | None, text: str) -> pa.Array:
     cells: dict[Path, pa.Array] = {(name,): table[name].combine_chunks() for name in named}
     if ("item",) in condition.columns:
         cells["item",] = ids.dictionary_encode()
-    return ids.filter(condition.met(cells, len(ids), items.columns))
+    return ids.filter(condition.met(cells, len(ids), items.columns, DateFormat()))
 
 
 def _database() -> Any:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corate.data.cells import distinct, stated
-from corate.input.times import as_seconds
+from corate.input.times import DateFormat, as_seconds
 
 # As text: with LIKE or 'POST'. Compared: with a number, a date or a column. Otherwise as a value.
 Use = Literal["text", "compared", "value"]
@@ -29,7 +29,7 @@ def is_literal_text(constant: object) -> bool:
     return isinstance(constant, str) and not re.fullmatch(typed_forms, constant, re.IGNORECASE)
 
 
-def typed(name: str, column: pa.Array, uses: Collection[Use], time_format: str | None) -> pa.Array:
+def typed(name: str, column: pa.Array, uses: Collection[Use], usual: DateFormat) -> pa.Array:
     """Numbers, booleans or times, if all the cells are. Ids come encoded, and stay text."""
     if pa.types.is_dictionary(column.type):
         return column.dictionary_decode()
@@ -49,8 +49,8 @@ def typed(name: str, column: pa.Array, uses: Collection[Use], time_format: str |
     if 2 * dates.take(codes).true_count < max(pc.count(cells.take(codes)).as_py(), 1):
         return column
     times = as_seconds(cells)
-    if times.unreadable.any() and time_format:
-        times = as_seconds(cells, time_format)
+    if times.unreadable.any() and any(usual):
+        times = as_seconds(cells, *usual)
     strays = times.unreadable | np.array(pc.invert(dates).fill_null(False))
     if not strays.any() and "text" not in uses:
         micros = pa.array(np.round(times.seconds * 1e6), from_pandas=True).cast(pa.int64())

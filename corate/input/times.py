@@ -38,6 +38,11 @@ _SAMPLE = 1000
 DateOrder = Literal["day first", "month first", "unknown"]
 
 
+class DateFormat(NamedTuple):
+    pattern: str | None = None
+    order: DateOrder | None = None
+
+
 class Times(NamedTuple):
     seconds: np.ndarray  # since the epoch; NaN where there is no time
     unreadable: np.ndarray  # the cells that are filled all the same

@@ -92,10 +92,10 @@ def test_typed_times(column):
     assert math.isnan(unknown)
 
 
-def test_window_keeps_every_row_and_learns_from_its_days():
+def test_window_keeps_earlier_rows_and_learns_from_its_days():
     times = ["2026-03-20 23:59:59", "2026-03-21", "2026-03-22 23:59:59", "2026-03-23", ""]
     result = read(timed(*times), "input.window_days=2", "input.until=2026-03-22")
-    assert result.column("learn") == [False, True, True, False, False]
+    assert result.column("learn") == [False, True, True, False]
     assert result.dropped == dict.fromkeys(
         ["before the window", "after the window", "no time for the window"], 1
     )

@@ -6,7 +6,9 @@ import pyarrow as pa
 import pytest
 
 from corate.errors import InputError
-from tests.input.reading import parquet, read
+from corate.input import Paths, read_sources
+from corate.settings import load_settings
+from tests.input.reading import parquet, read, rows_of
 
 ORDERS = [
     {"who": {"id": 1}, "event": "buy", "items": [{"sku": "x", "n": 2}, {"sku": "y", "n": None}]},
@@ -89,3 +91,15 @@ def test_settings_and_catalogues_take_folders_too():
     assert read(content, folders={"rating": ""}).dropped == {"not rated": 1}
     items = read("sku,title\nx,Hat\n", kind="items", folders={"Brand": "Acme"})
     assert items.rows == [{"item": "x", "title": "Hat", "brand": "Acme"}]
+
+
+def test_nested_fields_of_a_spark_frame(spark):
+    from corate.engine.spark.session import sql
+
+    frame = sql(spark.sc).sql(
+        "select named_struct('id', 1) as who, 'buy' as event, "
+        "array(named_struct('sku', 'x', 'n', 2), named_struct('sku', 'y', 'n', 3)) as items"
+    )
+    settings = load_settings(None, [*PATHS, "input.where=items.n > 2"])
+    log = read_sources(spark, Paths(frame), settings).interactions
+    assert rows_of(log.chunks, "user", "item", "value") == [("1", "y", 6)]

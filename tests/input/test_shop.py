@@ -5,6 +5,7 @@ import pytest
 from corate.errors import InputError
 from corate.input import read_lists
 from corate.settings import Settings
+from tests.driving import settings_of, tables_of
 from tests.input.reading import rows_of, sources
 
 ORDERS = """InvoiceNo,StockCode,Description,Quantity,InvoiceDate,CustomerID,Country
@@ -67,6 +68,25 @@ def test_baskets_and_titles_can_be_left_out(load):
 def test_dates_of_both_orders_settle_nothing(load, tiny_batches):
     with pytest.raises(InputError, match=r"line 2: time \"02/03/2026\"(.|\n)*3 of 8 rows"):
         load(ORDERS + "4,pot,,1,03/23/2026,8.0,\n")
+
+
+def test_where_compares_dates_that_other_rows_settle(load, tiny_batches):
+    log = load(ORDERS, "input.where=InvoiceDate BETWEEN '2026-03-03' AND '2026-03-21'").interactions
+    assert (rows_of(log.chunks, "value"), log.dropped) == ([(-2,)], {"guest": 2, "input.where": 4})
+
+
+def test_until_gives_the_tables_of_a_file_cut_there(load):
+    past = "user,item,event,date,title\n" + "".join(
+        f"{user},{item},buy,2026-03-01,old\n" for user, item in ("ax", "bx", "by", "cx", "cz")
+    )
+    future = "a,y,buy,2026-03-02,new\n" * 3 + "d,w,buy,2026-03-02,new\nd,w,poke,2026-03-02,\n"
+    until, names = "input.until=2026-03-01", ("recommendations", "users", "items")
+    cut, whole = (
+        [rows.to_csv() for rows in tables_of(load(log, until), settings_of(), *names)[:-1]]
+        for log in (past, past + future)
+    )
+    assert cut == whole
+    assert ",a,y," in whole[0]
 
 
 def test_bad_rows_are_counted_by_cause(load):
