@@ -101,5 +101,5 @@ def _restored(stored: dict[str, Any], items: pa.Table, offered: Array) -> Ranker
 def _array(column: pa.ChunkedArray) -> Array:
     """A copy, as numba would compile its kernels again for a read-only array."""
     if pa.types.is_list(column.type):
-        return np.array(column.combine_chunks().flatten()).reshape(len(column), -1)
-    return np.array(column)
+        return column.combine_chunks().flatten().to_numpy().reshape(len(column), -1).copy()
+    return column.to_numpy().copy()
