@@ -22,6 +22,17 @@ from corate.model.history import History
 from corate.model.links import StoredLinks
 from corate.runs import Run
 
+_SPREADS_BELOW = 1.0
+
+
+class _TemperedWeights(Weights):
+    """A backtest has hardly a user with as few items as a cart, or who was here a moment ago.
+    The weights that a straight line gives them are far off, so they get those of nearer users."""
+
+    def of(self, choosers: Array) -> Array:
+        least = self.chooser_means - _SPREADS_BELOW * self.chooser_spreads
+        return super().of(np.maximum(choosers, least))
+
 
 class ByRanker:
     def __init__(self, run: Run, catalogue: Catalogue, scale: Scale) -> None:
@@ -94,7 +105,7 @@ def _restored(stored: dict[str, Any], items: pa.Table, offered: Array) -> Ranker
         stored["now"],
         _array(items["bonus"]),
         stored["quota"],
-        Weights(*(np.array(stored["weights"][each.name]) for each in fields(Weights))),
+        _TemperedWeights(*(np.array(stored["weights"][each.name]) for each in fields(Weights))),
     )
 
 
