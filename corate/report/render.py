@@ -21,7 +21,7 @@ from corate.runs.sample import sample
 _NAME = "report.html"
 _LIST_ROWS = 1_000_000
 _DATA_BYTES = 4_000_000  # Plotly takes nearly 5 MB of the page's 10
-_TEXT_WIDTHS = (160, 80, 40, 16)
+_TEXT_WIDTHS = (160, 80, 40, 16, 8)
 
 
 def write_report(location: str | Path, include_users: bool = False) -> str:

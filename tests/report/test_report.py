@@ -19,6 +19,7 @@ def rows_of(run, table):
     return run.read(table).to_pylist()
 
 
+@pytest.mark.slow
 def test_the_command_needs_no_spark(shop):
     code = (
         "import sys; sys.modules['pyspark'] = None; from corate.cli import main; "

@@ -17,7 +17,7 @@ from tests.report.examples import Report, copied, edit
 def put(folder, files=1, group_rows=None, **tables):
     path = folder / "runs" / open_run(folder).id
     for name, table in tables.items():
-        shutil.rmtree(path / name)
+        shutil.rmtree(path / name, ignore_errors=True)
         (path / name).mkdir()
         step = -(-len(table) // files)
         for part in range(files):
@@ -54,6 +54,7 @@ def test_lost_rows_are_not_passed_off_as_a_sample(films, tmp_path):
             sample(open_run(folder), "recommendations", ["user"], most)
 
 
+@pytest.mark.slow
 def test_the_fullest_page_stays_under_10_mb(films, tmp_path):
     """Every part is at its limit, and every character of a title takes six bytes in JSON."""
     folder = copied(films, tmp_path)
@@ -77,6 +78,11 @@ def test_the_fullest_page_stays_under_10_mb(films, tmp_path):
         recommendations=ranked("user", users, "item", items[:50], score=1 / 3, reasons=reasons),
         user_neighbours=ranked("user", users, "neighbour", users[:9], **pair),
         item_neighbours=ranked("item", items, "neighbour", items[:20], **pair),
+        similar_items=ranked("item", items, "other", items[:20], score=1 / 3),
+        bought_together=ranked("item", items, "other", items[:20], score=1 / 3, baskets=600),
+        audiences=ranked("item", items[:500], "user", users, score=1 / 3),
+        buy_again=ranked("user", users, "item", items[:50], score=1 / 3),
+        popular_by_segment=ranked("segment", items, "item", items[:20], score=1 / 3),
     )
     report = Report(folder, include_users=True)
     assert report.path.stat().st_size < 10_000_000

@@ -7,6 +7,8 @@ import pytest
 from corate.runs import open_run
 from tests.runs.nights import write_days, write_ratings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def ratings(tmp_path):

@@ -102,6 +102,7 @@ def test_one_missing_file_does_not_hold_back_the_others(shop):
     assert blocked not in shop.served()[ERASED]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", HEADERS)
 def test_a_file_that_shrinks_to_its_header_is_refused_though_no_run_was_made_under_it(shop, rule):
     item = shop.served()[ERASED][0]
