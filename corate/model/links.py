@@ -22,7 +22,8 @@ class StoredLinks:
         self._highest = np.array([group.highest for group in table.groups], np.int64)
         self._unread, self._filled = np.ones(len(table.groups), bool), 0
         self._at_hand = np.zeros(item_count * len(Link), bool)
-        room, rows = table.count_values(1), np.zeros((item_count, len(Link), 2), INDEX)
+        room = run.manifest["facts"]["model"]["most_links"]
+        rows = np.zeros((item_count, len(Link), 2), INDEX)
         self.index = LinkIndex(rows, np.empty(room, INDEX), np.empty(room, np.float32))
 
     def fetch(self, rows: Array) -> None:
@@ -45,12 +46,12 @@ class StoredLinks:
         return Links(items, indptr_of(spans[:, 1] - spans[:, 0]), *links)
 
     def _add(self, part: pa.Table) -> None:
-        for batch in part.to_batches():
-            rows, targets, values = batch.columns
-            offsets = targets.offsets.to_numpy().astype(np.int64)
-            bounds = offsets - offsets[0] + self._filled
-            self.index.targets[bounds[0] : bounds[-1]] = targets.flatten().to_numpy()
-            self.index.values[bounds[0] : bounds[-1]] = values.flatten().to_numpy()
-            kinds, items = np.divmod(rows.to_numpy(), len(self.index.rows))
-            self.index.rows[items, kinds] = np.column_stack([bounds[:-1], bounds[1:]])
-            self._filled, self._at_hand[rows.to_numpy()] = int(bounds[-1]), True
+        rows, targets, values = map(pa.concat_arrays, (column.chunks for column in part.columns))
+        offsets = np.frombuffer(targets.buffers()[1], np.int32, len(part) + 1)
+        bounds = self._filled + offsets.astype(np.int64) // 4
+        new, size = slice(bounds[0], bounds[-1]), bounds[-1] - bounds[0]
+        self.index.targets[new] = np.frombuffer(targets.buffers()[2], "<u4", size)
+        self.index.values[new] = np.frombuffer(values.buffers()[2], "<f4", size)
+        kinds, items = np.divmod(rows.to_numpy(), len(self.index.rows))
+        self.index.rows[items, kinds] = np.column_stack([bounds[:-1], bounds[1:]])
+        self._filled, self._at_hand[rows.to_numpy()] = int(bounds[-1]), True

@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache, cached_property
-from numbers import Integral, Real
+from functools import cached_property
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from corate.errors import InputError
-from corate.model.catalogue import Catalogue, item_table
-from corate.model.needs import advice, lacking, missing_for_items
-from corate.model.on_demand import OnDemand, Row
-from corate.model.row_groups import RowGroups
+from corate.model.needs import lacking
+from corate.model.on_demand import OnDemand
+from corate.model.published import Published, Row
+from corate.model.questions import check_length, first_spelling, with_values
 from corate.runs import Run, open_run
 
 if TYPE_CHECKING:
     from corate.settings import Settings
-
-T = TypeVar("T")
 
 
 def load(folder: str | Path) -> Model:
@@ -44,8 +38,7 @@ class Model:
 
     def __init__(self, run: Run, fitted_with: Settings | None = None) -> None:
         self._run, self._fitted_with, self._lock = run, fitted_with, Lock()
-        self._withheld = run.withheld
-        self._row_groups = cache(lambda table: RowGroups(run, table))
+        self._published = Published(run)
 
     @property
     def manifest(self) -> dict[str, Any]:
@@ -65,14 +58,14 @@ class Model:
         their published list. Unknown users and items are left out of the question, and with
         nothing left the answer is what is popular.
         """
-        _check_length(n)
-        given = _with_values(items)
+        check_length(n)
+        given = with_values(items)
         with self._lock:
-            known = None if user is None else _first_spelling(user, self._known_user)
+            known = None if user is None else first_spelling(user, self._published.known_user)
             if visit := self._visit(given):
                 rows = self._on_demand.after(known, visit, n)
             else:
-                rows = self._published(known)[:n]
+                rows = self._published.recommendations(known)[:n]
                 longer = n > self.manifest["settings"]["recommend"]["n"]
                 if longer and not lacking(self._run, of_user=known is not None):
                     rows = self._on_demand.continued(known, rows, n)
@@ -83,12 +76,9 @@ class Model:
 
         An unknown item has none.
         """
-        _check_length(n)
-        if not (self._run.has("similar_items") or self._run.has("item_neighbours")):
-            needed = missing_for_items(self._run) or ["output.lists=true"]
-            raise InputError(advice(self._run, "similar items", needed))
+        check_length(n)
         with self._lock:
-            rows = _first_spelling(item, lambda name: self._similar(name, n) or None) or []
+            rows = first_spelling(item, lambda name: self._published.similar(name, n) or None) or []
         return _frame(rows[:n]).drop(columns="reasons")
 
     def table(self, name: str) -> pd.DataFrame:
@@ -123,55 +113,14 @@ class Model:
         raise TypeError("a corate.Model is not pickled. Use model.save and corate.load.")
 
     @cached_property
-    def _catalogue(self) -> Catalogue:
-        return Catalogue.of(item_table(self._run), self._withheld.items)
-
-    @cached_property
     def _on_demand(self) -> OnDemand:
         if problem := lacking(self._run):
             raise InputError(problem)
-        return OnDemand(self._run, self._catalogue, self._row_groups)
-
-    def _known_user(self, user: str) -> str | None:
-        table = "model_users" if self._run.has("model_users") else "users"
-        known = user not in self._withheld.users and self._row_groups(table).find(user)
-        return user if known else None
+        return OnDemand(self._run, self._published)
 
     def _visit(self, given: list[tuple[object, float | None]]) -> dict[int, float | None]:
-        found = ((_first_spelling(item, self._on_demand.catalogue.number), v) for item, v in given)
+        found = ((first_spelling(item, self._on_demand.catalogue.number), v) for item, v in given)
         return {number: value for number, value in found if number is not None}
-
-    def _published(self, user: str | None) -> list[Row]:
-        if user is None:
-            return [
-                Row(row["item"], row["score"], [_popular(row["score"])])
-                for row in self._run.read("popular").sort_by("rank").to_pylist()
-            ]
-        rows = self._served("recommendations", user)
-        return [Row(row["item"], row["score"], row["reasons"] or []) for row in rows]
-
-    def _similar(self, item: str, n: int) -> list[Row]:
-        """The published list and, if that is too short, further neighbours that are on offer."""
-        rows = [Row(row["other"], row["score"], []) for row in self._served("similar_items", item)]
-        if self._run.has("similar_items") and n <= self.manifest["settings"]["recommend"]["n"]:
-            return rows
-        items, listed = self._catalogue, {row.item for row in rows}
-        ceiling = rows[-1].score if rows else math.inf
-        return rows + [
-            Row(row["neighbour"], min(row["similarity"], ceiling), [])
-            for row in self._served("item_neighbours", item)
-            if row["neighbour"] not in listed and items.offered[items.number(row["neighbour"])]
-        ]
-
-    def _served(self, table: str, owner: str) -> list[dict[str, Any]]:
-        if not self._run.has(table):
-            return []
-        rows = self._row_groups(table).find(owner)
-        if self._withheld:
-            rows = pa.Table.from_batches(
-                self._withheld.applied(table, rows.to_batches()), rows.schema
-            )
-        return list(rows.to_pylist())
 
 
 def _frame(rows: list[Row]) -> pd.DataFrame:
@@ -182,35 +131,3 @@ def _frame(rows: list[Row]) -> pd.DataFrame:
         "reasons": np.fromiter((row.reasons for row in rows), object, len(rows)),
     }
     return pd.DataFrame(columns, copy=False)
-
-
-def _popular(share: float) -> dict[str, Any]:
-    return {"kind": "popular", "value": None, "weight": share}
-
-
-def _check_length(n: object) -> None:
-    if not isinstance(n, Integral) or int(n) < 1:
-        raise InputError(f"n is {n!r}. Give a whole number from 1 up.")
-
-
-def _with_values(items: Any) -> list[tuple[object, float | None]]:
-    if isinstance(items, Mapping):
-        for item, value in items.items():
-            if not (isinstance(value, Real) and math.isfinite(value)):
-                raise InputError(f"items: the value of {item!r} is {value!r}. Give a number.")
-        return [(item, float(value)) for item, value in items.items()]
-    if hasattr(items, "columns"):
-        raise InputError("items: give the column of ids, not a whole table.")
-    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
-        items = [] if items is None else [items]
-    return [(item, None) for item in items]
-
-
-def _first_spelling(given: object, find: Callable[[str], T | None]) -> T | None:
-    """What `find` has for an id as it is written or, failing that, for 17850.0 as 17850."""
-    if (found := find(text := str(given))) is not None or not text.endswith("0"):
-        return found
-    from corate.input.ids import without_fraction
-
-    whole = without_fraction(pa.array([text.encode(errors="replace")], pa.string()))[0].as_py()
-    return None if whole == text else find(whole)

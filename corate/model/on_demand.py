@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,10 +21,9 @@ from corate.core.top_n import TopN
 from corate.errors import InputError
 from corate.model.by_affinity import ByAffinity
 from corate.model.by_ranker import ByRanker
-from corate.model.catalogue import Catalogue
 from corate.model.history import History
 from corate.model.needs import lacking
-from corate.model.row_groups import RowGroups
+from corate.model.published import Published, Row
 from corate.runs import Run
 from corate.settings import Settings
 from corate.settings.catalogue import RuleSettings
@@ -32,19 +31,11 @@ from corate.settings.model import RecommendSettings
 from corate.stages.lists import ReasonNames
 
 
-class Row(NamedTuple):
-    item: str
-    score: float
-    reasons: list[dict[str, Any]]
-
-
 class OnDemand:
     """One thread at a time may use it."""
 
-    def __init__(
-        self, run: Run, catalogue: Catalogue, row_groups: Callable[[str], RowGroups]
-    ) -> None:
-        self._run, self.catalogue, self._row_groups = run, catalogue, row_groups
+    def __init__(self, run: Run, published: Published) -> None:
+        self._run, self.catalogue, self._row_groups = run, published.catalogue, published.row_groups
         self._facts, self._settings = run.manifest["facts"], run.manifest["settings"]
         self._scale = _scale(self._facts)
         self._names = ReasonNames(self.catalogue.ids, pa.nulls(FIRST_CATEGORY, pa.string()), None)

@@ -46,12 +46,11 @@ class RowGroups:
         self._no_rows = self._footers[path].schema.to_arrow_schema().empty_table()
         run.expect_rows(table, sum(footer.num_rows for footer in self._footers.values()))
         self.groups = [
-            Group(path, number, *_range(chunk)) for path, number, chunk in self._chunks(0)
+            Group(path, number, *_range(group.column(0)))
+            for path, footer in self._footers.items()
+            for number, group in enumerate(map(footer.row_group, range(footer.num_row_groups)))
+            if group.num_rows
         ]
-
-    def count_values(self, column: int) -> int:
-        """At least as many as the lists of a column hold."""
-        return sum(chunk.num_values for _, _, chunk in self._chunks(column))
 
     def read(self, group: Group) -> pa.Table:
         with self._reading(), self._open(group.path) as file:
@@ -63,12 +62,6 @@ class RowGroups:
         parts = (self._recent(group) for group in self.groups if group.may_hold(key))
         found = [part.take(pc.indices_nonzero(pc.equal(part[0], wanted))) for part in parts]
         return pa.concat_tables(found) if found else self._no_rows
-
-    def _chunks(self, column: int) -> Iterator[tuple[str, int, pq.ColumnChunkMetaData]]:
-        for path, footer in self._footers.items():
-            for number in range(footer.num_row_groups):
-                if (group := footer.row_group(number)).num_rows:
-                    yield path, number, group.column(column)
 
     @contextmanager
     def _open(self, path: str) -> Iterator[pq.ParquetFile]:

@@ -26,9 +26,10 @@ from corate.settings import Settings
 from corate.stages.rank import RankStage
 from corate.stages.tables import in_parts
 
-_LINKS_IN_A_PART, _PAIRS_IN_A_PART = 1 << 14, 1 << 15
+_LINKS_IN_A_PART, _PAIRS_IN_A_PART = 1 << 13, 1 << 15
 _NUMBERS, _FLOATS, _DOUBLES = (pa.list_(kind) for kind in (pa.int32(), pa.float32(), pa.float64()))
-_LINKS = pa.schema({"row": pa.int64(), "targets": _NUMBERS, "values": _FLOATS})
+# A row's uint32 targets and float32 values are bytes, which take half the time of lists.
+_LINKS = pa.schema({"row": pa.int64(), "targets": pa.binary(), "values": pa.binary()})
 _PAIRS = {"user": pa.string(), "items": _NUMBERS, "values": _DOUBLES, "barred": _NUMBERS}
 _VISITS = {
     "indices": _NUMBERS,
@@ -59,6 +60,7 @@ def model_tables(
     facts["model"] = {"scale": asdict(matrix.scale), "ranker": ranker and _describe(ranker)}
     found = {"model_items": _item_table(matrix, ranker, top_n, blocked, cache)}
     if stage:
+        facts["model"]["most_links"] = stage.links.size
         found["model_links"] = Table(stage.links.blocks.flat_map(_link_parts), _LINKS)
     if output.history:
         visits = stage.evidence.map(lambda own: own.visits) if stage and matrix.has_times else None
@@ -106,8 +108,12 @@ def _link_parts(block: Links) -> Iterator[pa.Table]:
     for part in in_parts(block, _LINKS_IN_A_PART):
         if not part.values.all():
             part = part.where(part.values != 0)
-        columns = [part.ids.astype(np.int64), _lists(part, part.indices), _lists(part, part.values)]
-        yield pa.table(columns, schema=_LINKS)
+        offsets = pa.py_buffer(part.indptr.astype(np.int32) * 4)
+        cells = (
+            pa.Array.from_buffers(pa.binary(), len(part.ids), [None, offsets, pa.py_buffer(each)])
+            for each in (part.indices.astype("<u4"), part.values.astype("<f4"))
+        )
+        yield pa.table([part.ids.astype(np.int64), *cells], schema=_LINKS)
 
 
 def _user_table(matrix: Matrix, visits: Blocks[Any] | None) -> Table:

@@ -1,0 +1,15 @@
+import pytest
+
+import corate
+from tests.model.logs import shop
+
+
+@pytest.fixture(scope="session")
+def model():
+    return corate.fit(shop())
+
+
+@pytest.fixture
+def out(model, tmp_path):
+    model.save(tmp_path / "out")
+    return tmp_path / "out"
