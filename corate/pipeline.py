@@ -302,16 +302,26 @@ def _backtest(today: Stages, sources: Sources) -> tuple[Learned | None, Array | 
     """The ranker's weights, and what is in demand, as far as the log can teach them."""
     matrix, settings, cache = today.matrix, today.settings, Cache(today.matrix.engine)
     catalogued = catalogued_items(matrix, sources) & (settings.method == "hybrid")
-    learned = demand = None
-    for place, backtest in enumerate(learning.backtests(matrix, catalogued, settings, cache)):
-        teaches = place == 0 and len(backtest.outcome.draws) >= learning.LEAST_USERS
-        past = _past(backtest, today, cache, settings.scoring_axes if teaches else [])
-        if teaches:
-            signals = learning.signals_for(matrix, backtest.split, settings)
-            stage, _ = past.candidates(signals, backtest.split == "time")
-            learned = learning.learn(backtest, stage.ranker, stage.examples(backtest.hits))
-        if backtest.split == "time" and "half_life_days" not in settings.popular.model_fields_set:
-            demand = learning.demand(backtest, past.trends, today.trends)
+    backtests, learned, demand = (
+        learning.plan_backtests(matrix, catalogued, settings, cache),
+        None,
+        None,
+    )
+    pasts = [_past(window, today, cache, settings.scoring_axes) for window in backtests.for_ranker]
+    if windows := backtests.for_ranker:
+        split = windows[0].split
+        signals = learning.signals_for(matrix, split, settings)
+        stages = [past.candidates(signals, split == "time")[0] for past in pasts]
+        choices = [
+            stage.choices(window.hits) for stage, window in zip(stages, windows, strict=True)
+        ]
+        learned = learning.learn(windows, stages[0].ranker, choices)
+    if backtests.for_demand and "half_life_days" not in settings.popular.model_fields_set:
+        if backtests.for_demand is not windows:
+            pasts = [_past(window, today, cache, []) for window in backtests.for_demand]
+        demand = learning.demand(
+            backtests.for_demand, [past.trends for past in pasts], today.trends
+        )
     cache.release()
     return learned, demand
 

@@ -22,8 +22,8 @@ def tables_of(sources, settings, *names):
     return *tables, result.facts
 
 
-def run_file(engine, path, settings, *names):
-    return tables_of(read_sources(engine, Paths(str(path)), settings), settings, *names)
+def run_file(engine, path, settings, *names, **others):
+    return tables_of(read_sources(engine, Paths(str(path), **others), settings), settings, *names)
 
 
 def sources_of(engine, rows, chunks=1, pairs=None, feedback="ratings"):

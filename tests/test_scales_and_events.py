@@ -47,18 +47,29 @@ def test_events_add_up_and_decay(local):
     shared = [("me", "x", 1, 100 * DAY), ("other", "x", 1, 100 * DAY)]
     rows = [*shared, ("other", "recent", 2, 100 * DAY), *[("other", "thrice", 1, 80 * DAY)] * 3]
     for half_life, ratio in ((None, 3 / 2), (10, 3 / 4 / 2)):
-        found = lists(local, rows, "events", events__damping="none", events__half_life_days=half_life)
+        found = lists(
+            local, rows, "events", events__damping="none", events__half_life_days=half_life
+        )
         scores = found.set_index("item").score
         assert scores["thrice"] / scores["recent"] == pytest.approx(ratio, rel=1e-5)
 
 
 def test_item_reasons_are_the_largest_terms_of_the_score(local):
-    chosen = settings_of(method="item", recommend__rank_by="affinity", engine__block_ratings=400, recommend__fill=False)
-    found, near, _ = tables_of(sources_of(local, ROWS), chosen, "recommendations", "item_neighbours")
+    chosen = settings_of(
+        method="item",
+        recommend__rank_by="affinity",
+        engine__block_ratings=400,
+        recommend__fill=False,
+    )
+    found, near, _ = tables_of(
+        sources_of(local, ROWS), chosen, "recommendations", "item_neighbours"
+    )
     weights = near.set_index(["item", "neighbour"]).weight.to_dict()
     assert len(found) > 190
     for user, item, reasons in zip(found.user, found["item"], found.reasons, strict=True):
-        terms = [(weights.get((item, i), 0) * preference(r / 5), i) for u, i, r, _ in ROWS if u == user]
+        terms = [
+            (weights.get((item, i), 0) * preference(r / 5), i) for u, i, r, _ in ROWS if u == user
+        ]
         largest = [
             (i, pytest.approx(t, abs=1e-8)) for t, i in sorted(terms, reverse=True)[:3] if t > 0
         ]
@@ -80,3 +91,70 @@ def test_counts_without_a_header_are_not_taken_for_ratings(local, tmp_path):
     with pytest.raises(InputError, match=r"set input\.count=3"):
         run_file(local, file, settings_of())
     assert run_file(local, file, settings_of(input__count="3"))[0]["ratings"] == 200
+
+
+@pytest.mark.parametrize("method", ["both", "user", "item"])
+@pytest.mark.parametrize("crowd", [3, 60])
+def test_dislikes_draw_no_look_alikes_and_are_never_a_reason(local, method, crowd):
+    rng = random.Random(0)
+    rows = [
+        (f"{genre} fan {n}", f"{genre} {film}", 5, 0)
+        for genre, fans in (("horror", crowd), ("comedy", 2 * crowd))
+        for n in range(fans)
+        for film in rng.sample(range(8), 6)
+    ]
+    rows += [("me", f"horror {film}", 1 + film // 2, 0) for film in range(3)]
+    found = lists(local, rows, method=method, recommend__n=3)
+    mine = found[found.user == "me"]
+    assert mine["item"].str.startswith("comedy").tolist() == [True] * 3
+    assert set(mine.source) == {"popular"}
+
+
+def test_two_mistyped_ratings_do_not_set_the_scale(local):
+    rows = [(f"u{n % 900}", f"i{n % 13}", 1 + n % 5, 0) for n in range(9000)]
+    rows += [("u1", "typo", 45, 0), ("u2", "other typo", 45, 0)]
+    chosen = settings_of(method="item", recommend__rank_by="affinity")
+    popular, facts = tables_of(sources_of(local, rows), chosen, "popular")
+    assert (facts["scale"], facts["strays"]) == ([1, 5], {"45": 2})
+    assert not popular["item"].str.contains("typo").any()
+
+
+def test_a_row_dated_2099_does_not_beat_a_later_correction(local):
+    rows = [
+        ("a", "x", 1, 4_070_908_800),
+        ("a", "x", 5, 1_770_000_000),
+        ("b", "x", 3, 1_760_000_000),
+    ]
+    history, _ = tables_of(sources_of(local, rows), settings_of(), "history")
+    assert history.rating.tolist() == [5, 3]
+
+
+def test_centred_measures_on_counts_centre_the_preferences(local):
+    """Without damping, preferences are proportional to these counts. Less their means, a has
+    (-1, 0, 1), b has (1, 0, -1) and c has (-2, 1, 1)."""
+    counts = {"a": [1, 2, 3], "b": [3, 2, 1], "c": [1, 4, 4]}
+    rows = [(u, f"i{i}", n, 0) for u, own in counts.items() for i, n in enumerate(own)]
+    changes = {"neighbours__shrinkage": 0, "events__damping": "none", "method": "user"}
+    chosen = settings_of(neighbours__measure="adjusted_cosine", **changes)
+    near, _ = tables_of(sources_of(local, rows, feedback="events"), chosen, "user_neighbours")
+    assert list(zip(near.user, near.neighbour, strict=True)) == [("a", "c"), ("c", "a")]
+    assert near.similarity.tolist() == pytest.approx([3 / 12**0.5] * 2)
+
+
+def test_a_setting_that_cannot_act_is_refused(local):
+    with pytest.raises(InputError, match=r"events\.half_life_days cannot act"):
+        lists(local, ROWS, events__half_life_days=30)
+
+
+def test_a_refund_takes_back_the_latest_purchases_and_a_full_one_bars_the_item(local):
+    rows = [("a", "kept", 3, 1), ("a", "kept", -1, 2), ("a", "back", 2, 1), ("a", "back", -2, 2)]
+    rows += [("a", "again", 1, 1), ("a", "again", -5, 2), ("a", "again", 1, 3)]
+    rows += [("b", item, 1, 1) for item in ("kept", "back", "again")]
+    chosen, sources = (
+        settings_of(rules__offer_seen=True),
+        sources_of(local, rows, feedback="events"),
+    )
+    history, found, facts = tables_of(sources, chosen, "history", "recommendations")
+    assert history[history.user == "a"]["item"].tolist() == ["again", "kept"]
+    assert set(found[found.user == "a"]["item"]) == {"again", "kept"}
+    assert (facts["ratings"], facts["cancelled"], facts["repeats"]) == (5, 5, 0)

@@ -19,7 +19,7 @@ def features_of(found: Retrieved, signals: Array, item_features: Array) -> Array
 def shares_of(
     found: Retrieved, features: Array, weights: Array, bonus: Array
 ) -> tuple[Array, Array]:
-    """Each row's logit, with the item's `bonus`, and its softmax share among the user's candidates."""
+    """Each row's logit, with its item's `bonus`, and its softmax share of the user's candidates."""
     return _shares(found.indptr, found.ends, features, weights, bonus.take(found.items))
 
 

@@ -25,8 +25,7 @@ _BOUND = _BY_GAP.sum()  # of any value of N, whereas heaps hold values up to 1
 
 def visit_values(visits: Visits) -> Visits:
     """V, in place of the preferences, and without the entries that are 0."""
-    visit = np.cumsum(np.diff(visits.steps, prepend=visits.steps[:1]) > 0)
-    sizes = np.bincount(visit)[visit]
+    sizes = visits.sizes
     values = (visits.preferences / np.sqrt(sizes)).astype(np.float32)
     nothing = np.empty(0)
     scaled = Visits(
@@ -73,7 +72,7 @@ def _windows(steps: Array) -> tuple[Array, Array]:
 def _follow(
     indptr: Array, entries: Array, log: tuple, first: int, norms: Array, by_gap: Array, heaps: Array
 ) -> None:
-    """Item `first + q` occurs at `entries[indptr[q]:indptr[q + 1]]` of the log, and fills heap q."""
+    """Item `first + q` occurs at `entries[indptr[q]:indptr[q + 1]]` of the log. It has heap q."""
     steps, items, values = log
     sums, touched = np.zeros(len(norms)), np.empty(len(norms) + 1, INDEX)
     for query in range(len(heaps)):

@@ -142,16 +142,16 @@ class Ranking:
         return np.concatenate(scores)
 
     def lists(self, evidence: Evidence, depth: int, personal_only: bool = False) -> Candidates:
-        """The best items of each user who has a history."""
+        """The best items of each user for whom any signal speaks. The fill serves the others."""
         parts, kinds = [], self._ranker.feature_kinds
         personal, signals = len(FORMS) * len(self._ranker.signals), list(self._ranker.signals)
         for part, own, found in self._batches(replace(evidence, asked=None)):
             features, weights, logits, shares = self._scored(part, found)
             lengths = np.diff(found.indptr)
             owners = np.repeat(np.arange(len(lengths)), lengths)
-            logits[(part.preferences.lengths == 0)[owners]] = -np.inf
-            if personal_only:
-                logits[~features[:, :personal].any(axis=1)] = -np.inf
+            signalled = features[:, : personal : len(FORMS)].any(axis=1)
+            known = np.bincount(owners, signalled, len(lengths)) > 0
+            logits[~(signalled if personal_only else known[owners])] = -np.inf
             rows = best_rows(found.indptr, found.ends, found.items, logits, depth)
             users, chosen = owners[rows], features[rows]
             firsts = found.indptr[:-1][lengths > 0]
@@ -188,7 +188,7 @@ class Ranking:
         )
         for first in range(0, max(len(evidence.ids), 1), step):
             part = evidence.between(first, first + step)
-            own, seeds, again = part.expanded(self._ranker.now)
+            own, seeds, again = part.expanded(self._ranker.now, self._ranker.items.repeats)
             given = (*part.given(), again)
             found = retrieve(
                 (own, seeds), given, part.seen, part.asked, self._links, sourcing, self._space

@@ -26,6 +26,7 @@ KIND_OF = {
     **dict.fromkeys([Signal.TWO_HOP, Signal.SIMILAR_LATEST], Kind.ITEM),
     **dict.fromkeys([Signal.NEXT, Signal.NEXT_LATEST], Kind.FOLLOWS),
     **dict.fromkeys([Signal.AGAIN, Signal.AGAIN_LATELY, Signal.AGAIN_LATEST], Kind.AGAIN),
+    Signal.REPEAT_RATE: Kind.AGAIN,
     Signal.USER: Kind.SIMILAR_USERS,
     Signal.CONTENT: Kind.ATTRIBUTE,
 }

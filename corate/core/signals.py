@@ -23,7 +23,7 @@ class Signal(IntEnum):
 
     ITEM, SIMILAR, RECENT, NEXT, NEXT_LATEST, TWO_HOP, SIMILAR_LATEST = range(7)
     RECENT_AND_HOT = 7  # only finds candidates
-    USER, CONTENT, AGAIN, AGAIN_LATELY, AGAIN_LATEST = range(LANES, LANES + 5)
+    USER, CONTENT, AGAIN, AGAIN_LATELY, AGAIN_LATEST, REPEAT_RATE = range(LANES, LANES + 6)
 
 
 LINK_OF = {
@@ -74,19 +74,24 @@ class Evidence:
         return replace(self, **{f.name: part(getattr(self, f.name)) for f in fields(self)})
 
     def user_features(self, now: float | None) -> Array:
-        """A row for each user: the history's length and, given `now`, the days since its end."""
-        columns = [np.log(0.1 + self.preferences.lengths)]
+        """A row for each user: the history's length; given visits, how much of it is repeats;
+        and given `now`, the days since its end."""
+        pairs = self.preferences.lengths
+        columns = [np.log(0.1 + pairs)]
+        if self.visits:
+            columns.append(np.log((1 + self.visits.lengths) / (1 + pairs)))
         if now is not None and self.visits:
             latest = np.r_[now, self.visits.times][self.visits.indptr[1:]]
             columns.append(np.log(0.1 + ((now - latest) / DAY).clip(0, 10_000)))
         return np.column_stack(columns)
 
-    def expanded(self, now: float | None) -> tuple[Entries, Entries, Entries]:
+    def expanded(self, now: float | None, repeats: Array) -> tuple[Entries, Entries, Entries]:
         """The factors by which the user's own items, and then the seeds, are expanded along their
-        links; and the signals of the own items themselves."""
+        links; and the signals of the own items themselves, given each item's `repeats`."""
         own, p = self.preferences, self.preferences.values
         factors, again = np.zeros((2, own.size, LANES), np.float32)
         factors[:, Signal.ITEM] = factors[:, Signal.SIMILAR] = again[:, Signal.AGAIN - LANES] = p
+        again[:, Signal.REPEAT_RATE - LANES] = repeats[own.indices] * (p > 0)
         if visits := self.visits:
             keys = pair_keys(own.per_entry(own.ids), own.indices)
             pairs = np.searchsorted(keys, pair_keys(visits.per_entry(visits.ids), visits.indices))

@@ -4,6 +4,7 @@ A candidate x of a chooser with the features u scores xᵀ·W·(1, u). The loss 
 small, so Newton's method finds its minimum in about ten passes.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,12 @@ class Choices:
     features: Array  # candidates × features, float32
     chosen: Array  # each candidate's weight as a hit
     choosers: Array  # choosers × their features
+
+    @staticmethod
+    def joined(parts: Sequence["Choices"]) -> "Choices":
+        indptr = np.cumsum(np.concatenate([[0], *(np.diff(each.indptr) for each in parts)]))
+        arrays = ((each.features, each.chosen, each.choosers) for each in parts)
+        return Choices(indptr, *map(np.concatenate, zip(*arrays, strict=True)))
 
 
 @dataclass(frozen=True)

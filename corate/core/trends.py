@@ -10,9 +10,12 @@ from corate.core.compiled import kernel
 from corate.core.packing import Array
 from corate.core.reshaping import EXACT_UNIT
 from corate.core.timeline import DAY
+from corate.core.visits import Visits
 
 HALF_LIVES = 0.03, 0.25, 1.0, 4.0, 16.0, 64.0  # days
-_MEAN_DAMPING = 10.0
+# For these there is a second trend, in which a large visit counts for less: 1 / √(its size).
+_BY_VISIT = 4.0, 16.0, 64.0
+_MEAN_DAMPING, _REPEAT_DAMPING = 10.0, 3.0
 
 
 @dataclass(frozen=True)
@@ -22,21 +25,30 @@ class Trends:
     sums: Array  # items × half-lives: Σ preference × ½^(age / half-life)
     first: Array  # the time of each item's first row, or inf
     last: Array
+    visits: Array  # how many have each item
 
     @staticmethod
-    def of(items: Array, times: Array, preferences: Array, now: float, item_count: int) -> Trends:
-        trends = Trends(
-            np.zeros((item_count, len(HALF_LIVES))),
-            np.full(item_count, np.inf),
-            np.full(item_count, -np.inf),
-        )
-        rates = 1 / (DAY * np.array(HALF_LIVES))
-        _add(items, times, preferences.astype(np.float32), now, rates, *vars(trends).values())
-        return trends
+    def of(visits: Visits, now: float, item_count: int) -> Trends:
+        shares = np.float32(1) / np.sqrt(visits.sizes, dtype=np.float32)
+        rows = visits.indices, visits.times, visits.preferences, shares
+        return Trends._of(rows, now, np.bincount(visits.indices, None, item_count))
+
+    @staticmethod
+    def of_guests(items: Array, times: Array, preferences: Array, now: float, count: int) -> Trends:
+        """Their rows are in no user's visits."""
+        rows = items, times, preferences.astype(np.float32), np.zeros(len(items), np.float32)
+        return Trends._of(rows, now, np.zeros(count, np.int64))
+
+    @staticmethod
+    def _of(rows: tuple, now: float, visits: Array) -> Trends:
+        sums = np.zeros((len(visits), len(HALF_LIVES) + len(_BY_VISIT)))
+        first, last = np.full(len(visits), np.inf), np.full(len(visits), -np.inf)
+        _add(rows, now, 1 / (DAY * np.array(HALF_LIVES)), sums, first, last)
+        return Trends(sums, first, last, visits)
 
     def __add__(self, other: Trends) -> Trends:
         times = np.minimum(self.first, other.first), np.maximum(self.last, other.last)
-        return Trends(self.sums + other.sums, *times)
+        return Trends(self.sums + other.sums, *times, self.visits + other.visits)
 
 
 @dataclass(frozen=True)
@@ -45,51 +57,60 @@ class ItemFeatures:
     values: Array  # items × features, float32
     popularities: tuple[str, ...]  # the features whose best items are everyone's candidates
     heat: Array  # how much each item is in demand today
+    repeats: Array  # how often a user who has the item comes back for it
 
     @staticmethod
     def of(raters: Array, preferences: Array, trends: Trends | None, now: float) -> ItemFeatures:
         """`preferences` has each item's sum of them."""
-        mean = preferences.sum() / raters.sum()
+
+        def per_rater(totals: Array, damping: float) -> Array:
+            return (totals + damping * totals.sum() / raters.sum()) / (raters + damping)
+
         columns = {
             "raters": np.log(0.1 + raters),
-            "mean preference": (preferences + _MEAN_DAMPING * mean) / (raters + _MEAN_DAMPING),
+            "mean preference": per_rater(preferences, _MEAN_DAMPING),
             "unrated": raters == 0,
         }
-        popularities, heat = ["raters"], raters
+        popularities, heat, repeats = ["raters"], raters, np.zeros(len(raters))
         if trends:
-            for days, sums in zip(HALF_LIVES, trends.sums.T, strict=True):
-                popularities.append(f"trend over {days:g} days")
-                columns[popularities[-1]] = np.log(0.1 + sums)
+            names = [f"trend over {days:g} days" for days in HALF_LIVES]
+            popularities += names
+            names += [f"trend by visit over {days:g} days" for days in _BY_VISIT]
+            columns |= dict(zip(names, np.log(0.1 + trends.sums.T), strict=True))
             for name, times in (("first", trends.first), ("last", trends.last)):
                 ages = np.where(np.isfinite(times), now - times, 0.0).clip(min=0) / DAY
                 columns[f"days since its {name} row"] = np.log(0.1 + ages)
             heat = trends.sums[:, HALF_LIVES.index(1.0)]
+            repeats = per_rater(trends.visits - raters, _REPEAT_DAMPING)
         values = np.column_stack([each.astype(np.float32) for each in columns.values()])
-        return ItemFeatures(tuple(columns), values, tuple(popularities), np.float32(0.1 + heat))
+        others = (each.astype(np.float32) for each in (0.1 + heat, repeats))
+        return ItemFeatures(tuple(columns), values, tuple(popularities), *others)
 
     def most_popular(self, offered: Array, count: int) -> Array:
         """A row for each of `popularities`, with up to `count` offered items, the highest first."""
         items = np.flatnonzero(offered).astype(np.uint32)
-        columns = (self.values[items, self.names.index(name)] for name in self.popularities)
-        return np.array([items[np.argsort(-each, kind="stable")[:count]] for each in columns])
+
+        def highest(name: str) -> Array:
+            values = self.values[items, self.names.index(name)]
+            least = np.partition(values, -count)[-count] if count < len(values) else -np.inf
+            places = np.flatnonzero(values >= least)
+            return items[places[np.argsort(-values[places], kind="stable")[:count]]]
+
+        return np.array([*map(highest, self.popularities)])
 
 
 @kernel
-def _add(
-    items: Array,
-    times: Array,
-    preferences: Array,
-    now: float,
-    rates: Array,
-    sums: Array,
-    first: Array,
-    last: Array,
-) -> None:
+def _add(rows: tuple, now: float, rates: Array, sums: Array, first: Array, last: Array) -> None:
+    """The last columns of `sums` are by visit, with the last `rates`."""
+    items, times, preferences, shares = rows
+    by_visit = sums.shape[1] - len(rates)
     for row, item in enumerate(items):
         if np.isfinite(times[row]):
             first[item], last[item] = min(first[item], times[row]), max(last[item], times[row])
             for column in range(len(rates)):
                 halvings = max(now - times[row], 0.0) * rates[column]
                 if halvings < 30:
-                    term = preferences[row] * 2.0**-halvings
-                    sums[item, column] += np.rint(term / EXACT_UNIT) * EXACT_UNIT
+                    units = preferences[row] * np.exp2(-halvings) / EXACT_UNIT
+                    sums[item, column] += np.rint(units) * EXACT_UNIT
+                    if column >= len(rates) - by_visit:
+                        sums[item, column + by_visit] += np.rint(units * shares[row]) * EXACT_UNIT

@@ -71,7 +71,7 @@ def add_pair_terms(typing: Any, sums: Any, slot: Any, x: Any, y: Any, lanes: Any
 
 
 def _octet(context: Any, builder: Any, signature: Any, arguments: Any, place: int) -> Any:
-    """The address of a group of eight float32, given an array and, next to it, the group's number."""
+    """The address of a group of eight float32, from an array and, after it, the group's number."""
     data = context.make_array(signature.args[place])(context, builder, arguments[place]).data
     group = context.cast(builder, arguments[place + 1], signature.args[place + 1], types.intp)
     return builder.gep(

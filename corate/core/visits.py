@@ -54,6 +54,13 @@ class Visits(Pattern):
         """Rises by 1 from a visit to the user's next, and by far more from user to user."""
         return (self.per_entry(np.arange(len(self.ids))) << 32) - self.back
 
+    @property
+    def sizes(self) -> Array:
+        """For each entry, the number of items in its visit."""
+        steps = self.steps
+        visits = np.cumsum(np.diff(steps, prepend=steps[:1]) > 0)
+        return np.bincount(visits)[visits]
+
 
 def visits_of(users: Array, times: Array, baskets: Array) -> tuple[Array, Array, Array]:
     """Each row's visit, numbered by user and time; then each visit's user, and its first time."""

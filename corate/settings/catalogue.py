@@ -28,13 +28,15 @@ class ContentSettings(Section):
     blend: float = Field(
         1.75,
         gt=0,
-        description="Under `hybrid`, the weight of content for an item nobody has rated.",
+        description="Under `hybrid` ranked by affinity, the weight of content for an item "
+        "that nobody has rated.",
     )
     ceiling: float = Field(
         0.9,
         gt=0,
-        description="Under `hybrid`, a user's third-best match counts for at most this many times "
-        "their tenth affinity. Above 1, new items can fill whole lists.",
+        description="Under `hybrid` ranked by affinity, a user's third-best match counts "
+        "for at most this many times their tenth affinity. Above 1, "
+        "new items can fill whole lists.",
     )
     few_ratings: float = Field(
         5, gt=0, description="Under `hybrid`, content counts half for an item with this many."
@@ -48,7 +50,10 @@ class ContentSettings(Section):
 
 class PopularSettings(Section):
     half_life_days: float = Field(
-        90, gt=0, description="A rating adds half as much popularity when it is this much older."
+        90,
+        gt=0,
+        description="A rating adds half as much popularity when it is this much older. Unless "
+        "this is set, a run with a backtest in time learns the pace instead.",
     )
 
 

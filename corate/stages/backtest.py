@@ -58,11 +58,18 @@ class Backtest:
 
 
 def hold_out(
-    matrix: Matrix, split: Split, catalogued: Array, settings: Settings, cache: Cache
+    matrix: Matrix,
+    split: Split,
+    catalogued: Array,
+    most_users: int,
+    settings: Settings,
+    cache: Cache,
 ) -> Backtest | None:
     """None if no past is left. The `catalogued` items exist in it even without rows."""
     source, cut, days = matrix.source, None, None
     if split == "time":
+        if not matrix.has_times:
+            return None
         cut, days = source.timeline.cut(_SHARE, settings.ranker.horizon_days)
     held_out = _splitter(matrix, split, cut)
 
@@ -106,6 +113,7 @@ def hold_out(
     judged, outcome = cache.compute_and_reduce(
         judged.map(lambda own: ([own], own.outcome(len(offered)))), Outcome.__add__
     )
+    outcome = replace(outcome, draws=outcome.draws[:most_users])
     highest = outcome.draws.max(initial=0)
     sample = cache.compute(judged.map(lambda own: own.sample(highest)))
     users, hits = cache.compute(sample.map(lambda own: own.users)), sample.map(lambda own: own.hits)

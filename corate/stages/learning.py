@@ -11,7 +11,7 @@ import numpy as np
 from corate.core import softmax
 from corate.core.candidates import KINDS
 from corate.core.packing import Array
-from corate.core.ranker import Examples, Ranker
+from corate.core.ranker import Ranker
 from corate.core.signals import Signal
 from corate.core.trends import ItemFeatures
 from corate.data.matrix import Matrix
@@ -21,6 +21,7 @@ from corate.stages.backtest import MOST_USERS, Backtest, Split, hold_out
 
 LEAST_USERS = 30  # with fewer, a backtest teaches less than affinity knows
 _ENOUGH_USERS = 100  # with fewer, the next kind of backtest is tried
+_MOST_WINDOWS = 3
 _NEWCOMER_PRIOR = 30.0  # everyone's hits count as those of this many newcomers
 _NAMES = {"item": "item neighbours", "similar_users": "user neighbours", "attribute": "content"}
 
@@ -33,21 +34,45 @@ class Learned:
     facts: dict[str, Any]
 
 
-def backtests(
+@dataclass(frozen=True)
+class Backtests:
+    for_ranker: list[Backtest]  # windows of one kind, the latest first
+    for_demand: list[Backtest]  # the windows in time, however few users returned in them
+
+
+def plan_backtests(
     matrix: Matrix, catalogued: Array, settings: Settings, cache: Cache
-) -> list[Backtest]:
-    """Those that were tried, with the one to learn from first, if it has `LEAST_USERS`."""
-    asked, tried = settings.ranker.backtest, []
-    splits: list[Split] = ["time", "last", "random"] if matrix.has_times else ["random"]
+) -> Backtests:
+    """The first kind with enough users, or else the first with any to speak of."""
     if matrix.users.lengths.filled < LEAST_USERS:
-        return []
+        return Backtests([], [])
+    asked, tried = settings.ranker.backtest, dict[Split, list[Backtest]]()
+    splits: list[Split] = ["time", "last", "random"] if matrix.has_times else ["random"]
     for split in sorted(splits, key=lambda split: split != asked):
-        if (backtest := hold_out(matrix, split, catalogued, settings, cache)) is None:
-            continue
-        if len(backtest.outcome.draws) >= (LEAST_USERS if split == asked else _ENOUGH_USERS):
-            return [backtest, *tried]
-        tried.append(backtest)
-    return sorted(tried, key=lambda backtest: len(backtest.outcome.draws) < LEAST_USERS)
+        tried[split] = _windows(matrix, split, catalogued, settings, cache)
+        if _users(tried[split]) >= (LEAST_USERS if split == asked else _ENOUGH_USERS):
+            return Backtests(tried[split], tried.get("time", []))
+    usable = (windows for windows in tried.values() if _users(windows) >= LEAST_USERS)
+    return Backtests(next(usable, []), tried.get("time", []))
+
+
+def _windows(
+    matrix: Matrix, split: Split, catalogued: Array, settings: Settings, cache: Cache
+) -> list[Backtest]:
+    """One window in time has one set of best sellers, whose quirks the weights would take for a
+    rule. So where it has few users, the windows before it are added."""
+    windows: list[Backtest] = []
+    while len(windows) < (_MOST_WINDOWS if split == "time" else 1) and _users(windows) < MOST_USERS:
+        room = MOST_USERS - _users(windows)
+        if (window := hold_out(matrix, split, catalogued, room, settings, cache)) is None:
+            break
+        windows.append(window)
+        matrix = window.past
+    return windows
+
+
+def _users(windows: list[Backtest]) -> int:
+    return sum(len(window.outcome.draws) for window in windows)
 
 
 def signals_for(matrix: Matrix, split: Split, settings: Settings) -> tuple[Signal, ...]:
@@ -60,20 +85,22 @@ def signals_for(matrix: Matrix, split: Split, settings: Settings) -> tuple[Signa
         Signal.NEXT: timed,
         Signal.NEXT_LATEST: timed,
         Signal.TWO_HOP: by_item and split == "random",
+        Signal.SIMILAR_LATEST: by_item and timed,
         Signal.USER: settings.method != "item",
         Signal.CONTENT: settings.method == "hybrid",
         Signal.AGAIN: again,
         Signal.AGAIN_LATELY: again and split == "time",
         Signal.AGAIN_LATEST: again and timed,
+        Signal.REPEAT_RATE: again and split == "time",
     }
     return tuple(signal for signal, used in wanted.items() if used)
 
 
-def learn(backtest: Backtest, ranker: Ranker, examples: Examples) -> Learned | None:
-    """None if too few users have a hit among their candidates."""
-    if len(examples.users) < LEAST_USERS // 3:
+def learn(windows: list[Backtest], ranker: Ranker, parts: list[softmax.Choices]) -> Learned | None:
+    """`parts` has each window's candidates. None if too few users have a hit among theirs."""
+    latest, choices = windows[0], softmax.Choices.joined(parts)
+    if len(choices.choosers) < LEAST_USERS // 3:
         return None
-    choices = ranker.choices(examples)
     weights = softmax.fit(choices)
     # How far each kind of signal moves the scores of a user with usual features.
     terms, kinds = weights.standard[:, 0] / weights.spreads, ranker.feature_kinds
@@ -85,38 +112,48 @@ def learn(backtest: Backtest, ranker: Ranker, examples: Examples) -> Learned | N
     }
     total = sum(spreads.values()) or 1.0
     facts = {
-        "backtest": backtest.split,
-        "users": len(backtest.outcome.draws),
-        "cut": backtest.cut and datetime.fromtimestamp(backtest.cut, UTC).isoformat(),
-        "days": backtest.days,
+        "backtest": latest.split,
+        "users": _users(windows),
+        "windows": len(windows),
+        "cut": latest.cut and datetime.fromtimestamp(latest.cut, UTC).isoformat(),
+        "days": latest.days,
         "weights": dict(zip(ranker.feature_names, weights.standard[:, 0].tolist(), strict=True)),
         "importance": {name: round(float(each / total), 3) for name, each in spreads.items()},
     }
-    return Learned(backtest.split, ranker.signals, weights, facts)
+    return Learned(latest.split, ranker.signals, weights, facts)
 
 
-def demand(backtest: Backtest, then: ItemFeatures, now: ItemFeatures) -> Array | None:
+def demand(windows: list[Backtest], then: list[ItemFeatures], now: ItemFeatures) -> Array | None:
     """Each item's chance of being what someone without a history wants next, up to a factor."""
-    outcome, existed = backtest.outcome, backtest.past.items.counts > 0
-    everyone = outcome.by_all[existed]
-    if everyone.sum() < LEAST_USERS:
+    parts = []
+    for window, features in zip(windows, then, strict=True):
+        existed = window.past.items.counts > 0
+        if (everyone := window.outcome.by_all[existed]).sum() >= LEAST_USERS:
+            hits = (
+                window.outcome.by_newcomers[existed] + _NEWCOMER_PRIOR * everyone / everyone.sum()
+            )
+            hits *= min(everyone.sum(), MOST_USERS) / hits.sum()
+            span = np.array([0, len(hits)])
+            parts.append(softmax.Choices(span, features.values[existed], hits, np.empty((1, 0))))
+    if not parts:
         return None
-    hits = outcome.by_newcomers[existed] + _NEWCOMER_PRIOR * everyone / everyone.sum()
-    hits *= min(everyone.sum(), MOST_USERS) / hits.sum()
-    nobody = np.empty((1, 0))
-    choices = softmax.Choices(np.array([0, len(hits)]), then.values[existed], hits, nobody)
-    logits = (now.values * softmax.fit(choices).of(nobody)).sum(axis=1, dtype=float)
+    weights = softmax.fit(softmax.Choices.joined(parts)).of(np.empty((1, 0)))
+    logits = (now.values * weights).sum(axis=1, dtype=float)
     return np.exp(logits - logits.max())
 
 
 def describe_ranker(facts: dict[str, Any] | None) -> str:
     if facts is None:
         return "      The log is too small for a backtest, so lists are ranked by affinity."
+    earlier = f" and {facts['windows'] - 1} such windows before" * (facts["windows"] > 1)
     held = {
-        "time": f"the last {facts['days'] or 0:g} days",
+        "time": f"the last {facts['days'] or 0:g} days{earlier}",
         "last": "each user's last visit",
         "random": "a random tenth",
     }[facts["backtest"]]
     shares = sorted(facts["importance"].items(), key=lambda pair: -pair[1])
     weights = ", ".join(f"{name} {share:.0%}" for name, share in shares)
-    return f"      Backtest {facts['backtest']}, on {held} of {facts['users']:,} users. Weights: {weights}."
+    return (
+        f"      Backtest {facts['backtest']}, with {facts['users']:,} users, held out {held}.\n"
+        f"      Weights: {weights}."
+    )

@@ -32,7 +32,8 @@ def check_settings(sources: Sources, settings: Settings) -> None:
         check_names(sources.items, settings.content)
     if settings.ranker.backtest in ("time", "last") and not log.has_time:
         raise InputError(
-            f"ranker.backtest={settings.ranker.backtest} needs a time column. Name it in input.time."
+            f"ranker.backtest={settings.ranker.backtest} needs a time column. "
+            "Name it in input.time."
         )
     if settings.events.half_life_days and (log.feedback == "ratings" or not log.has_time):
         lack = "the input has no time column" if not log.has_time else "ratings do not decay"

@@ -19,6 +19,7 @@ from corate.core.retrieval import LinkIndex
 from corate.core.scale import Scale
 from corate.core.scores import Scores
 from corate.core.signals import Evidence, Signal
+from corate.core.softmax import Choices
 from corate.core.visits import Visits
 from corate.data.matrix import UserBlock
 from corate.engine import Blocks, Broadcast, Cache
@@ -126,9 +127,9 @@ class RankStage:
             seeds = cache.compute(self._each(evidence, Ranking.seeds, Links.stacked))
             self.evidence = evidence.zip(seeds, lambda known, own: replace(known, seeds=own))
 
-    def examples(self, hits: Blocks[Pattern]) -> Examples:
+    def choices(self, hits: Blocks[Pattern]) -> Choices:
         found = self._each(self._asking(hits), Ranking.examples, Examples.joined)
-        return Examples.joined(found.collect())
+        return self.ranker.choices(Examples.joined(found.collect()))
 
     def lists(self) -> Blocks[Candidates]:
         depth, personal_only = self._settings.list_depth, not self._settings.recommend.fill

@@ -21,12 +21,12 @@ def item_features(matrix: Matrix, visits: Blocks[Visits] | None) -> ItemFeatures
         return np.bincount(rows.indices, exact(scale.preference(rows.levels))[rows.codes], count)
 
     def of_users(own: Visits) -> Trends:
-        return Trends.of(own.indices, own.times, own.preferences, now, count)
+        return Trends.of(own, now, count)
 
     def of_guests(events: Events) -> Trends:
         rows = events.learned()
         rows = rows if matrix.has_ratings else rows.take(rows.values > 0)
-        return Trends.of(
+        return Trends.of_guests(
             rows.items, rows.filled("times"), scale.preference(rows.values), now, count
         )
 
