@@ -65,9 +65,10 @@ def explained(
         _of_pairs(each, listed) for each in (evidence.by_user, evidence.by_content)
     )
     columns.append((Kind.ATTRIBUTE, by_content.values[:, 0], terms[:, Kind.ATTRIBUTE]))
-    columns += [
-        (kind, 0, terms[:, kind]) for kind in (Kind.SIMILAR_USERS, Kind.AGAIN, Kind.TRENDING)
-    ]
+    columns += [(kind, 0, terms[:, kind]) for kind in (Kind.SIMILAR_USERS, Kind.TRENDING)]
+    # An item that the user only looked at, or bought once, is its own reason.
+    regular, again = _bought_repeatedly(listed, evidence), terms[:, Kind.AGAIN]
+    columns += [(Kind.AGAIN, 0, again * regular), (Kind.ITEM, listed.items, again * ~regular)]
     # With no term above the rest, an item is there because it is popular.
     columns.append((Kind.POPULAR, 0, terms[:, Kind.POPULAR].clip(min=1e-12)))
 
@@ -85,6 +86,13 @@ def explained(
     source = np.select([content & (leading | ~personal), personal], [CONTENT, NEIGHBOURS], POPULAR)
     figures = listed.scores, by_user.predicted, support + by_user.support, source.astype(np.uint8)
     return Candidates(listed.users, listed.items, *figures, kinds, values, weights)
+
+
+def _bought_repeatedly(listed: Listed, evidence: Evidence) -> Array:
+    if not (visits := evidence.visits) or not listed.terms[:, Kind.AGAIN].any():
+        return np.zeros(len(listed.items), bool)
+    keys = np.sort(pair_keys(visits.per_entry(visits.ids), visits.indices)[visits.sales])
+    return np.isin(pair_keys(listed.users, listed.items), keys[1:][keys[1:] == keys[:-1]])
 
 
 def _of_pairs(found: Candidates, listed: Listed) -> Candidates:

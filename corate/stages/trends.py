@@ -15,6 +15,7 @@ from corate.engine import Blocks
 def item_features(matrix: Matrix, visits: Blocks[Visits] | None) -> ItemFeatures:
     """Without `visits`, there are no features that count days."""
     count, scale, now = len(matrix.items), matrix.scale, matrix.source.timeline.now
+    has_ratings = matrix.has_ratings
 
     def preferences(block: UserBlock) -> np.ndarray:
         rows = block.ratings
@@ -25,7 +26,7 @@ def item_features(matrix: Matrix, visits: Blocks[Visits] | None) -> ItemFeatures
 
     def of_guests(events: Events) -> Trends:
         rows = events.learned()
-        rows = rows if matrix.has_ratings else rows.take(rows.values > 0)
+        rows = rows if has_ratings else rows.take(rows.values > 0)
         return Trends.of_guests(
             rows.items, rows.filled("times"), scale.preference(rows.values), now, count
         )

@@ -140,6 +140,9 @@ def test_what_a_user_buys_regularly_comes_first_and_says_why(local):
     first = lists[lists["rank"] == 1]
     assert np.mean(first["item"] == [f"i{int(user[1:]) % 60}" for user in first["user"]]) > 0.9
     assert np.mean([reasons[0]["kind"] == "again" for reasons in first["reasons"]]) > 0.9
+    bought = Counter(row[:2] for row in ROWS + habits)
+    for user, item, reasons in zip(lists["user"], lists["item"], lists["reasons"], strict=True):
+        assert bought[user, item] > 1 or "again" not in [reason["kind"] for reason in reasons]
 
 
 def test_the_popularity_exponent_and_the_fill_act_on_learned_lists(local, default):
