@@ -54,7 +54,7 @@ def test_a_worker_that_is_cut_off_changes_nothing(local, shared, archive, hosts,
     first, *others = hosts
     master = f"spark://{first.address}:7077"
     first.start("master", "spark-class", f"{DEPLOY}.master.Master", "--host", first.address)
-    worker = [f"{OWN}/spark/bin/spark-class", f"{DEPLOY}.worker.Worker", f"--work-dir={OWN}/work"]
+    worker = [f"{OWN}/spark/bin/spark-class", f"{DEPLOY}.worker.Worker", "-d", f"{OWN}/work"]
     hdfs, hadoop = start_hdfs(first, tmp_path / "hadoop")
     workers = [host.start_isolated("worker", *worker, "-c", "1", master) for host in others]
     ratings = shared / "data" / "ml-latest-small" / "ratings.csv"
