@@ -130,7 +130,7 @@ def test_the_scatter_plot_holds_both_users_ratings(visit, films):
 def test_filtering_finds_an_item_and_its_similar_items(visit, films):
     page = visit(films, include_users=False)
     page.fill("#item-search", CHINESE[:2])
-    rows = open_run(films).read("item_neighbours", where=("item", ["i04"])).to_pylist()[:10]
+    rows = open_run(films).read("item_neighbours", where=("item", ["i04"])).to_pylist()[:5]
     similar = [TITLES[row["neighbour"]] for row in rows if row["overlap"] > 2]
     assert page.locator("#similar td:nth-child(2)").all_text_contents() == similar
     page.fill("#item-search", "no such film")
