@@ -259,8 +259,8 @@ class Stages:
         )
         items = self.trends if counts_days else item_features(matrix, None)
         now = matrix.source.timeline.now if counts_days else None
-        weights = learned.weights if learned else None
-        ranker = Ranker(signals, items, self.offered, now, np.log(self._boost), quota, weights)
+        weights = (learned.weights, learned.on_demand_weights) if learned else ()
+        ranker = Ranker(signals, items, self.offered, now, np.log(self._boost), quota, *weights)
         return RankStage(ranker, evidence, links, settings, cache), matched
 
     @property

@@ -50,6 +50,7 @@ class Ranker:
     bonus: Array  # added to each item's logit
     quota: int = QUOTA
     weights: softmax.Weights | None = None
+    on_demand_weights: softmax.Weights | None = None  # without user neighbours and content
 
     @property
     def feature_names(self) -> list[str]:

@@ -4,8 +4,8 @@ A candidate x of a chooser with the features u scores xᵀ·W·(1, u). The loss 
 small, so Newton's method finds its minimum in about ten passes.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,18 +51,8 @@ class Weights:
 def fit(choices: Choices) -> Weights:
     spreads, means = _spreads(choices.features), choices.choosers.mean(axis=0)
     chooser_spreads = _spreads(choices.choosers)
-    terms = _with_one((choices.choosers - means) / chooser_spreads)
-    shape = len(spreads), terms.shape[1]
-    penalties = np.broadcast_to(np.r_[_PENALTY, [_CHOOSER_PENALTY] * len(means)], shape)
-
-    def objective(weights: Array) -> tuple[float, Array, Array]:
-        given = choices.indptr, choices.features, choices.chosen, terms @ weights.T / spreads
-        loss, gradients, covariances = _derivatives(*given, terms)
-        gradient = gradients.T / spreads[:, None] + 2 * penalties * weights
-        hessian = covariances.transpose(2, 0, 3, 1) / np.outer(spreads, spreads)[:, None, :, None]
-        hessian = hessian.reshape(weights.size, -1) + np.diag(2 * penalties.ravel())
-        return loss + float((penalties * weights**2).sum()), gradient.ravel(), hessian
-
+    shape = len(spreads), 1 + len(means)
+    objective = _objective(choices, spreads, means, chooser_spreads)
     weights = np.zeros(shape)
     loss, gradient, hessian = objective(weights)
     for _ in range(_MOST_STEPS):
@@ -75,6 +65,38 @@ def fit(choices: Choices) -> Weights:
     return Weights(
         weights.round(_DIGITS), *(each.round(6) for each in (spreads, means, chooser_spreads))
     )
+
+
+def without(choices: Choices, fitted: Weights, dropped: Array) -> Weights:
+    """Weights in which the other features make up for the `dropped`: the best ones by the loss's
+    curvature at its minimum (Hassibi and Stork's Optimal Brain Surgeon). It takes one pass."""
+    if not dropped.any():
+        return fitted
+    objective = _objective(choices, fitted.spreads, fitted.chooser_means, fitted.chooser_spreads)
+    kept, weights = np.repeat(~dropped, fitted.standard.shape[1]), fitted.standard.flatten()
+    rows = objective(fitted.standard)[2][kept]
+    weights[kept] += np.linalg.solve(rows[:, kept], rows[:, ~kept] @ weights[~kept])
+    weights[~kept] = 0
+    return replace(fitted, standard=weights.reshape(fitted.standard.shape).round(_DIGITS))
+
+
+def _objective(
+    choices: Choices, spreads: Array, means: Array, chooser_spreads: Array
+) -> Callable[[Array], tuple[float, Array, Array]]:
+    """From standardised weights to the penalised loss, its gradient and its Hessian."""
+    terms = _with_one((choices.choosers - means) / chooser_spreads)
+    shape = len(spreads), terms.shape[1]
+    penalties = np.broadcast_to(np.r_[_PENALTY, [_CHOOSER_PENALTY] * len(means)], shape)
+
+    def objective(weights: Array) -> tuple[float, Array, Array]:
+        given = choices.indptr, choices.features, choices.chosen, terms @ weights.T / spreads
+        loss, gradients, covariances = _derivatives(*given, terms)
+        gradient = gradients.T / spreads[:, None] + 2 * penalties * weights
+        hessian = covariances.transpose(2, 0, 3, 1) / np.outer(spreads, spreads)[:, None, :, None]
+        hessian = hessian.reshape(weights.size, -1) + np.diag(2 * penalties.ravel())
+        return loss + float((penalties * weights**2).sum()), gradient.ravel(), hessian
+
+    return objective
 
 
 def _spreads(columns: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from corate.core import softmax
-from corate.core.candidates import KINDS
+from corate.core.candidates import KINDS, Kind
 from corate.core.packing import Array
 from corate.core.ranker import Ranker
 from corate.core.signals import Signal
@@ -23,6 +23,7 @@ LEAST_USERS = 30  # with fewer, a backtest teaches less than affinity knows
 _ENOUGH_USERS = 100  # with fewer, the next kind of backtest is tried
 _MOST_WINDOWS = 3
 _NEWCOMER_PRIOR = 30.0  # everyone's hits count as those of this many newcomers
+_OF_BATCH_ONLY = Kind.SIMILAR_USERS, Kind.ATTRIBUTE  # a list on demand lacks these signals
 _NAMES = {"item": "item neighbours", "similar_users": "user neighbours", "attribute": "content"}
 
 
@@ -31,6 +32,7 @@ class Learned:
     split: Split
     signals: tuple[Signal, ...]
     weights: softmax.Weights
+    on_demand_weights: softmax.Weights
     facts: dict[str, Any]
 
 
@@ -120,7 +122,8 @@ def learn(windows: list[Backtest], ranker: Ranker, parts: list[softmax.Choices])
         "weights": dict(zip(ranker.feature_names, weights.standard[:, 0].tolist(), strict=True)),
         "importance": {name: round(float(each / total), 3) for name, each in spreads.items()},
     }
-    return Learned(latest.split, ranker.signals, weights, facts)
+    on_demand = softmax.without(choices, weights, np.isin(kinds, _OF_BATCH_ONLY))
+    return Learned(latest.split, ranker.signals, weights, on_demand, facts)
 
 
 def demand(windows: list[Backtest], then: list[ItemFeatures], now: ItemFeatures) -> Array | None:

@@ -69,7 +69,7 @@ def model_tables(
 
 
 def _describe(ranker: Ranker) -> dict[str, Any]:
-    assert ranker.weights is not None
+    assert ranker.on_demand_weights is not None
     return {
         "signals": [signal.name.lower() for signal in ranker.signals],
         "links": [kind.name.lower() for kind in Link],
@@ -78,7 +78,7 @@ def _describe(ranker: Ranker) -> dict[str, Any]:
         "popularities": list(ranker.items.popularities),
         "now": ranker.now,
         "quota": ranker.quota,
-        "weights": {name: each.tolist() for name, each in vars(ranker.weights).items()},
+        "weights": {name: each.tolist() for name, each in vars(ranker.on_demand_weights).items()},
     }
 
 

@@ -72,7 +72,9 @@ def visits(
         log, chosen = read_log(data / task.file), settings | {"rules.offer_seen": task.again}
         cuts = task.dev_cuts if dev else task.cuts
         columns[name] = pd.DataFrame([next_visits(log, cut, chosen) for cut in cuts]).mean()
-    print_table("nDCG@10", pd.DataFrame(columns), "{:.3f}")
+    table = pd.DataFrame(columns)
+    print_table("nDCG@10", table.drop("users"), "{:.3f}")
+    print(f"\nUsers asked at a cut: {' and '.join(map('{:.0f}'.format, table.loc['users']))}.")
 
 
 @app.command()
