@@ -48,6 +48,10 @@ class OnDemand:
         history, scale = self._history(user), self._scale
         usual = scale.high if isinstance(scale, RatingScale) else scale.typical
         values = {item: usual if value is None else value for item, value in visit.items()}
+        if isinstance(scale, EventScale) and (least := min(values.values(), default=1)) <= 0:
+            raise InputError(
+                f"items: this run learned from events, so {least:g} has to be above 0."
+            )
         history = history.after(values, self._facts.get("newest") or 0.0, scale)
         if user is None or not self._settings["rules"]["offer_seen"]:
             history = history.barring(visit)

@@ -32,6 +32,8 @@ def with_values(items: Any) -> list[tuple[object, float | None]]:
 
 def first_spelling(given: object, find: Callable[[str], T | None]) -> T | None:
     """What `find` has for an id as it is written or, failing that, for 17850.0 as 17850."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        raise InputError(f"give one id, not a {type(given).__name__}. A cart goes in items=.")
     if (found := find(text := str(given))) is not None or not text.endswith("0"):
         return found
     from corate.input.ids import without_fraction

@@ -110,6 +110,8 @@ def test_a_dislike_draws_nothing():
         ({"n": 0}, "whole number"),
         ({"n": 2.5}, "whole number"),
         ({"items": {103: "five"}}, "Give a number"),
+        ({"items": {103: -1}}, "above 0"),
+        ({"user": VISIT}, "A cart goes in items="),
         ({"items": ITEMS}, "column of ids"),
     ],
 )
