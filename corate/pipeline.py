@@ -435,8 +435,7 @@ def _audiences(
     scorer = today.pair_scorer(stage) or today.predictor
     assert scorer is not None
     with today.progress.stage("audiences"):
-        visits = today.visits if stage else None
-        return audience_table(wanted, matrix, scorer, visits, stage is not None, today.settings)
+        return audience_table(wanted, matrix, scorer, today.visits, today.settings)
 
 
 def _descriptions(today: Stages, ranked: Ranked, sources: Sources) -> dict[str, Table]:

@@ -1,7 +1,11 @@
 """The commands of the README and the tutorial run, and print what the tutorial says they do."""
 
+import csv
+import filecmp
 import os
 import re
+import runpy
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -10,8 +14,13 @@ from pathlib import Path
 
 import pytest
 
+from corate.runs.withheld import LIST_TABLES
+
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text()
+SECTIONS = {text.partition("\n")[0]: text for text in TUTORIAL.split("\n## ")}
+SHOP, CLUSTERS = "A shop", "On Spark and MapReduce"
 
 
 def blocks(text):
@@ -34,21 +43,52 @@ def test_the_readme_runs_and_ci_runs_its_test_command():
     assert test in (ROOT / ".ci" / "run").read_text().splitlines()
 
 
-@pytest.mark.slow
-def test_the_tutorial(shared, tmp_path):
-    for folder in (ROOT / "examples", ROOT / "jobs", ROOT / "mr", shared / "data/ml-latest-small"):
-        (tmp_path / folder.name).symlink_to(folder)
+def follow(headings, folder, *more):
+    """Run those sections of the tutorial."""
+    for source in (ROOT / "examples", *more):
+        (folder / source.name).symlink_to(source)
     printed = ""
-    for kind, code in blocks((ROOT / "docs" / "tutorial.md").read_text()):
+    for kind, code in blocks("".join(SECTIONS[heading] for heading in headings)):
         if kind == "text":
             assert code.strip() in printed
+        elif kind in ("csv", "toml"):
+            assert any(code in file.read_text() for file in ROOT.glob(f"examples/shop/*.{kind}"))
         else:
-            printed = output_of(kind, code, tmp_path)
-    assert "The Night Listener" in printed
+            printed = output_of(kind, code, folder)
+
+
+@pytest.mark.slow
+def test_the_tutorial_goes_from_an_export_to_every_list_in_a_database(tmp_path):
+    follow([SHOP], tmp_path)
     assert (tmp_path / "out/shop/report.html").stat().st_size
+    with (ROOT / "examples/shop/products.csv").open() as file:
+        in_stock = {row["product"] for row in csv.DictReader(file) if row["in_stock"] == "yes"}
     with closing(sqlite3.connect(tmp_path / "out/shop.db")) as database:
-        query = "SELECT count(*) FROM recommendations WHERE user = 'C0039'"
+        for table, (_, listed) in LIST_TABLES.items():
+            found = {value for (value,) in database.execute(f"SELECT {listed} FROM {table}")}
+            assert len(found) >= 10
+            assert listed == "user" or found <= in_stock
+        query = "SELECT count(*) FROM recommendations WHERE user = '12039'"
         assert database.execute(query).fetchone() == (10,)
+
+
+@pytest.mark.slow
+def test_the_tutorials_other_sections(shared, tmp_path):
+    others = [heading for heading in SECTIONS if heading not in (SHOP, CLUSTERS)]
+    follow(others, tmp_path, shared / "data/ml-latest-small")
+
+
+@pytest.mark.spark
+def test_the_tutorial_on_spark_and_mapreduce(tmp_path):
+    follow([CLUSTERS], tmp_path, ROOT / "jobs", ROOT / "mr")
+    assert (tmp_path / "out/spark/LATEST").exists()
+
+
+def test_the_example_shop_is_what_its_script_writes(tmp_path):
+    (tmp_path / "shop").mkdir()
+    runpy.run_path(shutil.copy(ROOT / "examples/make_shop.py", tmp_path), run_name="__main__")
+    for name in ("orders.csv", "events.csv", "products.csv"):
+        assert filecmp.cmp(tmp_path / "shop" / name, ROOT / "examples/shop" / name, shallow=False)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

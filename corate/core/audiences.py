@@ -45,5 +45,5 @@ def open_pairs(ratings: Pattern, seen: Pattern, items: Array) -> Pattern:
 
 
 def activity(ratings: Pattern, visits: Visits | None, now: float) -> Array:
-    """How much each user has been taking, which foretells how much they will."""
-    return visits.row_sums(freshness(visits.times, now)) if visits else ratings.lengths * 1.0
+    """The root of how many items each user has taken, of which older ones count for less."""
+    return np.sqrt(visits.row_sums(freshness(visits.times, now)) if visits else ratings.lengths)

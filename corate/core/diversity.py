@@ -1,7 +1,8 @@
 """Reordering a list so that it avoids items like those above them.
 
 This is maximal marginal relevance (Carbonell and Goldstein, 1998), but that the penalty adds up
-over all the items above, so that a third lunch bag costs more than a second.
+over all the items above, so that a third lunch bag costs more than a second. A similarity counts
+as a share of the upper item's highest, to the fourth power: only close ones matter, on any scale.
 """
 
 import numpy as np

@@ -19,7 +19,7 @@ from corate.core.reshaping import exact
 from corate.core.scale import RatingScale, Scale
 from corate.core.visits import Visits
 
-_PRIOR_USERS = 3.0  # every segment is taken to have this many more users of the commonest item
+_PRIOR_USERS = 4.0  # every segment is taken to have this many more users of the commonest item
 
 
 def weighed(

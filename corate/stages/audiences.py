@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from corate.core.audiences import Audiences, activity, leading, open_pairs
+from corate.core.content_kernels import settled
 from corate.core.csr import ranks_within
 from corate.core.packing import INDEX, Array
 from corate.core.scores import Scores
@@ -27,7 +28,7 @@ _MOST_AT_A_TIME = 256  # about a user's candidates, which the ranker scores agai
 @dataclass(frozen=True)
 class _Users:
     block: UserBlock
-    factors: Array  # of each one's scores
+    activity: Array
 
 
 def audience_table(
@@ -35,10 +36,9 @@ def audience_table(
     matrix: Matrix,
     scorer: PairScorer,
     visits: Blocks[Visits] | None,
-    shares: bool,
     settings: Settings,
 ) -> Table:
-    """Scores that are `shares` of what a user takes are multiplied by how much that is."""
+    """A pair's score says what a user would choose, and their activity whether they will."""
     size, now, item_ids = (
         settings.output.audience_size,
         matrix.source.timeline.now,
@@ -47,12 +47,11 @@ def audience_table(
     by_rating, engine = settings.recommend.rank_by == "rating", matrix.engine
 
     def weighed(block: UserBlock, own: Visits | None = None) -> _Users:
-        ratings = block.ratings
-        return _Users(block, activity(ratings, own, now) if shares else np.ones(len(ratings.ids)))
+        return _Users(block, activity(block.ratings, own, now))
 
     def best(users: _Users, found: Scores) -> Audiences:
         places = users.block.ratings.positions(found.user)
-        scores = found.predicted if by_rating else found.score * users.factors[places]
+        scores = found.predicted if by_rating else settled(found.score * users.activity[places])
         rows = np.flatnonzero(by_rating | (scores > 0))
         rows = rows[leading(found.item[rows], places[rows], scores[rows], size)]
         ids = users.block.user_ids.take(places[rows])

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from corate.stages import audiences
-from tests.stages.shops import catalogue, lists, random_shop, run
+from tests.stages.shops import DAY, catalogue, lists, random_shop, run
 
 LOG = random_shop(3, users=150, count=600, size=15).drop(columns="country")
 ITEMS = catalogue(size=15)
@@ -52,7 +52,12 @@ def test_audiences_are_the_best_pairs_however_many_go_at_a_time(local, tmp_path,
     files, wanted = {"output__audiences": "a0\na1\nb0\n"}, ["a0", "a1", "b0"]
     changes = METHODS[-1] | {"output__audience_size": 9, "engine__block_ratings": 500}
     tables = run(local, LOG, tmp_path, pairs=ALL_PAIRS, files=files, **changes)
-    ranked = tables["predictions"].sort_values(["score", "user"], ascending=[False, True])
+    known, pairs = LOG.dropna(), tables["predictions"]
+    ages = (known["time"].max() - known["time"]) / DAY
+    pairs["score"] *= (
+        pairs["user"].map(((1 + ages / 30) ** -0.5).groupby(known["user"]).sum()) ** 0.5
+    )
+    ranked = pairs.sort_values(["score", "user"], ascending=[False, True])
     expected = {
         item: [user for user in ranked["user"][ranked["item"] == item] if user not in buyers(item)]
         for item in wanted
