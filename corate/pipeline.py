@@ -374,11 +374,10 @@ def _lists(
                 )
             lists = content_scores.followed_by(lists, matched.candidates, top_n.value.least_score)
     found, names = _further_lists(today, top_n, sources), groups.names
-    if sources.segments is not None:
+    if sources.segments or settings.input.segment:
+        rows = sources.segments or matrix.engine.parallelize([])
         with progress.stage("segments"):
-            own = segments.find_segments(
-                sources.segments, matrix, today.visits, top_n, settings, cache
-            )
+            own = segments.find_segments(rows, matrix, today.visits, top_n, settings, cache)
         found["popular_by_segment"] = segments.segment_table(own, top_n, matrix)
         if settings.recommend.fill:
             lists = segments.filled_by_segment(lists, own, top_n, len(names))

@@ -183,6 +183,11 @@ def test_a_user_belongs_to_the_segment_of_most_of_their_rows(local):
     assert set(popular["fr"][:2]) == {"baguette", "waffle"}
 
 
+def test_an_empty_column_of_segments_gives_an_empty_table(local):
+    tables = run(local, segmented_shop().assign(country=None), input__segment="country")
+    assert tables["popular_by_segment"].empty
+
+
 def test_too_many_segments_are_refused(local, monkeypatch):
     monkeypatch.setattr(segments, "MOST_SEGMENTS", 2)
     with pytest.raises(InputError, match=r"input\.segment=country has more than 2 values"):
