@@ -23,7 +23,7 @@ DEPARTMENTS = {
 RANGES = {"Basic": 1.0, "Compact": 1.5, "Classic": 2.0, "Pro": 3.5}
 COUNTRIES = {"United Kingdom": 30, "France": 6, "Norway": 4, "Malta": 0.2}  # by weight
 PASTIMES = {"France": "Baking", "Norway": "Camping"}
-CUSTOMERS, GUESTS, START = 400, 150, datetime(2025, 1, 1, 9)
+CUSTOMERS, GUESTS, START = 500, 150, datetime(2025, 1, 1, 9)
 HEADER = "InvoiceNo StockCode Description Quantity InvoiceDate UnitPrice CustomerID Country"
 
 

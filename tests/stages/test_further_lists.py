@@ -203,9 +203,11 @@ def test_every_list_is_the_same_for_any_engine_and_blocks(engine, local, tmp_pat
     log, files = random_shop(2, users=60, count=400), {"output__audiences": "a0\nb1\nc_new\n"}
     changes = {"input__segment": "country", "method": "hybrid", "recommend__diversity": 0.3}
     changes |= {"items": catalogue("c_new"), "files": files, "output__audience_size": 7}
+    if engine.name == "spark":  # where a backtest takes a minute
+        changes |= {"recommend__rank_by": "affinity", "output__item_neighbours": True}
     whole = run(local, log, tmp_path, **changes)
     shuffled = log.sample(frac=1, random_state=0)
-    size = 900 if engine.name == "spark" else 300
+    size = 2000 if engine.name == "spark" else 300
     in_blocks = run(engine, shuffled, tmp_path, engine__block_ratings=size, **changes)
     for name in LIST_TABLES:
         assert len(whole[name])
