@@ -40,7 +40,9 @@ def hadoop_readings(
         file.url: _Source(index, schema)
         for index, (file, schema) in enumerate(zip(found.files, schemas, strict=True))
     }
-    fetched, text, parquet = [], [], []
+    fetched: list[InputFile] = []
+    text: list[InputFile] = []
+    parquet: list[InputFile] = []
     for file, schema, is_whole in zip(found.files, schemas, whole, strict=True):
         small = is_whole or file.size <= FETCHED_WHOLE_BYTES
         (fetched if small else parquet if schema.format == "parquet" else text).append(file)

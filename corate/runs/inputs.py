@@ -30,7 +30,7 @@ _NO_EFFECT_ON_RESULTS = {"checks", "nightly", "engine", "evaluate", "tune"}
 
 def located(engine: Engine, paths: Paths, out: Folder) -> Paths:
     """List the files and fix the snapshots once, for both describing and reading them."""
-    return paths._make(locate(engine, source, out) for source in paths)
+    return type(paths)(*(locate(engine, source, out) for source in paths))
 
 
 def describe_inputs(engine: Engine, paths: Paths, settings: Settings) -> dict[str, Any]:

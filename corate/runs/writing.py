@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +21,14 @@ _FEW_VALUES = ["source", "reasons.list.element.kind"]
 
 
 class Written(NamedTuple):
+    rows: int
+    summary: Any  # None without parts
+
+
+@dataclass
+class _Account:
+    """The rows and the summary of the parts that have passed."""
+
     rows: int = 0
     summary: Any = None
 
@@ -33,35 +43,50 @@ def write_table(
     """`summarise` sees each part once, as a second pass would make them all again."""
     schema = table.schema
 
-    def account(part: pa.Table) -> Written:
-        return Written(len(part), summarise(part) if summarise else None)
+    def merge(account: _Account, other: _Account) -> _Account:
+        both = [each.summary for each in (account, other) if each.summary is not None]
+        account.rows += other.rows
+        account.summary = reduce(add, both) if add and both else None
+        return account
 
-    def total(one: Written, other: Written) -> Written:
-        both = [each.summary for each in (one, other) if each.summary is not None]
-        summary = add(*both) if add and len(both) == 2 else next(iter(both), None)
-        return Written(one.rows + other.rows, summary)
+    def passing(parts: Iterator[pa.Table], account: _Account) -> Iterator[pa.Table]:
+        for part in parts:
+            merge(account, _Account(len(part), summarise(part) if summarise else None))
+            yield part
 
-    def write_file(index: int, parts: Iterator[pa.Table]) -> list[Written]:
-        written, writer = Written(), None
-        with folder.writing(f"{path}/part-{index:05}.parquet") as file, ExitStack() as stack:
-            for part in parts:
-                written = total(written, account(part))
-                if len(part):
-                    writer = writer or stack.enter_context(_writer(file, schema, part))
-                    writer.write_table(part.cast(writer.schema), PART_ROWS)
-        return [written]
+    def accounted(_: int, parts: Iterator[pa.Table]) -> list[tuple[Iterable[pa.Table], _Account]]:
+        return [(passing(parts, account := _Account()), account)]
+
+    def written(index: int, parts: Iterator[pa.Table]) -> list[_Account]:
+        account = _Account()
+        _write_file(folder, f"{path}/part-{index:05}.parquet", schema, passing(parts, account))
+        return [account]
 
     if not folder.portable:
         from corate.engine.spark.frames import write_parquet
 
-        return write_parquet(table, folder.url(path), account, total, Written())
+        kept, total = table.parts.map_partitions(accounted).compute_and_reduce(merge)
+        try:
+            write_parquet(Table(kept, schema), folder.url(path))
+        finally:
+            kept.unpersist()
+        return Written(total.rows, total.summary)
     if isinstance(folder, LocalFolder):
         (folder.path / path).mkdir(parents=True)
-    written = table.parts.map_partitions(write_file).reduce(total)
-    if not written.rows:
+    total = table.parts.map_partitions(written).reduce(merge)
+    if not total.rows:
         with folder.writing(f"{path}/part-00000.parquet") as file:
             pq.write_table(schema.empty_table(), file)
-    return written
+    return Written(total.rows, total.summary)
+
+
+def _write_file(folder: Folder, path: str, schema: pa.Schema, parts: Iterator[pa.Table]) -> None:
+    """No file is left where there are no rows."""
+    writer = None
+    with folder.writing(path) as file, ExitStack() as stack:
+        for part in filter(len, parts):
+            writer = writer or stack.enter_context(_writer(file, schema, part))
+            writer.write_table(part.cast(writer.schema), PART_ROWS)
 
 
 def _writer(file: Path, schema: pa.Schema, first: pa.Table) -> pq.ParquetWriter:

@@ -152,10 +152,18 @@ def test_dying_between_any_two_writes_harms_nothing(tmp_path, monkeypatch):
 
 
 def test_tables_are_written_with_their_summary(local, folder):
+    require_tables(local, folder)
+
+
+def test_tables_are_written_through_hadoop(spark, mounted):
+    require_tables(spark, mounted)
+
+
+def require_tables(engine, folder):
     lists = varied(200)
-    parts = local.parallelize([lists[:300], lists[:0], lists[300:]])
+    parts = engine.parallelize([lists[:300], lists[:0], lists[300:]])
     with drafted(folder) as draft:
-        for name, table in {"full": parts, "none": local.parallelize([])}.items():
+        for name, table in {"full": parts, "none": engine.parallelize([])}.items():
             written = write_table(
                 Table(table, lists.schema), folder, f"{draft.path}/{name}", len, max
             )

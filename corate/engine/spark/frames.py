@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar, cast
+from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
 
 import pyarrow as pa
-from pyspark import AccumulatorParam
 from pyspark.sql import Column, DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from corate.engine.interface import Blocks, Engine
 from corate.engine.spark.blocks import SparkBlocks, SparkEngine, rdd_of
 from corate.engine.table import Table
-
-T = TypeVar("T")
 
 _CELL_BYTES = 8 << 20
 _CELL_ROWS = 1 << 16
@@ -50,28 +47,9 @@ def to_dataframe(table: Table) -> DataFrame:
     return cells.mapInArrow(unpack, from_arrow_schema(schema))
 
 
-def write_parquet(
-    table: Table, url: str, summarise: Callable[[pa.Table], T], add: Callable[[T, T], T], zero: T
-) -> T:
-    """Write a new folder on a Hadoop file system, and sum up the parts on their way there."""
-
-    class Sum(AccumulatorParam[list[T]]):
-        def zero(self, value: list[T]) -> list[T]:
-            return []
-
-        def addInPlace(self, value1: list[T], value2: list[T]) -> list[T]:
-            return [add(*value1, *value2)] if value1 and value2 else value1 or value2
-
-    # Spark counts a task of the writing stage once, however often it is retried.
-    total = rdd_of(table.parts).context.accumulator([zero], Sum())
-
-    def counted(part: pa.Table) -> pa.Table:
-        total.add([summarise(part)])
-        return part
-
-    writer = to_dataframe(Table(table.parts.map(counted), table.schema)).write
-    writer.option("parquet.block.size", _ROW_GROUP_BYTES).parquet(url)
-    return total.value[0]
+def write_parquet(table: Table, url: str) -> None:
+    """Write a new folder on a Hadoop file system."""
+    to_dataframe(table).write.option("parquet.block.size", _ROW_GROUP_BYTES).parquet(url)
 
 
 def _plain(frame: DataFrame, name: str) -> Column:
