@@ -140,8 +140,8 @@ class Folder(ABC):
     def require_writable(self, path: str) -> None:
         """Try in a folder the steps by which a file is replaced. One process at a time."""
         probe = f"{path}/.probe".lstrip("/")
-        self.replace_if(probe, "", self.read(probe))
-        self.remove(probe)
+        self.replace_if(f"{probe}/{secrets.token_hex(4)}", "", None)
+        self.remove(probe)  # with whatever a process that died here left
 
     def lock(self, path: str) -> AbstractContextManager[None]:
         """Keep other processes out for a moment. A dead holder's lock frees itself."""

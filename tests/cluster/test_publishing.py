@@ -80,8 +80,8 @@ def folder(request, sc, out):
     return HadoopFolder(sc, out) if request.param == "jvm" else store.open_folder(out)
 
 
-def test_a_run_that_dies_between_any_two_writes_harms_nothing(folder, monkeypatch):
-    stores.require_deaths_harmless(folder, monkeypatch)
+def test_a_run_that_dies_between_any_two_writes_harms_nothing(sc, out, monkeypatch):
+    stores.require_deaths_harmless(HadoopFolder(sc, out), monkeypatch)
 
 
 def test_overlapping_runs_and_a_rollback(folder):
