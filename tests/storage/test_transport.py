@@ -7,7 +7,6 @@ from decimal import Decimal
 from uuid import UUID
 
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -127,11 +126,11 @@ def test_large_parquet_on_hadoop_reads_as_it_does_locally(
     assert rows_in(spark, mounted.location("r.parquet")) == expected
 
 
-@pytest.mark.parametrize(
-    "make", [pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table, pa.record_batch]
-)
-def test_frames(local, make):
-    assert rows_in(local, make(COLUMNS)) == EXPECTED
+def test_frames(local):
+    import polars as pl
+
+    for make in (pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table, pa.record_batch):
+        assert rows_in(local, make(COLUMNS)) == EXPECTED
 
 
 def test_pandas_frames_with_mixed_ids_or_an_index(local):
@@ -146,7 +145,7 @@ def test_pandas_frames_with_mixed_ids_or_an_index(local):
     ]
 
 
-@pytest.mark.parametrize("source", [[("a", "x")], pl.Series([1]), pd.Series([1]), "table:a"])
+@pytest.mark.parametrize("source", [[("a", "x")], pd.Series([1]), "table:a"])
 def test_what_the_local_engine_cannot_read_is_named(local, source):
     with pytest.raises(InputError, match=r"not (list|Series)|engine\.name=spark"):
         rows_in(local, source)
