@@ -39,7 +39,7 @@ def diversify(
     def reorder(query: _Query, links: Links) -> Candidates:
         return diversified(query.candidates, links, diversity, depth)
 
-    counted = similar.map(similarity_links).map(lambda block: ([block], block.size))
-    links = Rows(*cache.compute_and_reduce(counted, int.__add__))
+    blocks = cache.compute(similar.map(similarity_links))
+    links = Rows(blocks, blocks.map(lambda block: block.size).reduce(int.__add__))
     queries = candidates.map(lambda own: _Query(distinct(own.user), own))
     return cache.compute(gather(queries, links, reorder, Candidates.merged, settings, cache))

@@ -17,6 +17,7 @@ from corate.stages.rules import Listable
 from corate.stages.tables import in_parts
 
 _FEW_USERS = 5.0  # for an item with this many, content counts half
+_BLENDED = 50  # of each kind of neighbours; a further one counts as not similar in that way
 
 
 def similar_items(
@@ -46,7 +47,7 @@ def similar_items(
     count, lean = by_users.num_partitions, cache.broadcast(_FEW_USERS / (_FEW_USERS + raters))
 
     def terms(block: Neighbours, of_content: bool) -> Iterator[tuple[int, Candidates]]:
-        kept = allowed(block)
+        kept = allowed(block).nearest(max(depth, _BLENDED))
         owners = kept.per_entry(kept.ids)
         share = lean.value[owners] if of_content else 1 - lean.value[owners]
         found = plain(owners, kept.indices, share * kept.similarity)

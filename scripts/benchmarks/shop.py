@@ -122,8 +122,10 @@ def _tables(log: pd.DataFrame, items: pd.Index, assignments: list[str]) -> dict[
 
 
 def _best(pairs: pd.DataFrame, owner: str, by: list[str], n: int = N) -> pd.DataFrame:
-    kept = pairs.sort_values(by, ascending=False, kind="stable").groupby(owner).head(n)
-    return kept.assign(rank=kept.groupby(owner).cumcount() + 1)
+    ranked = pairs.sort_values(by, ascending=False, kind="stable")
+    return ranked.assign(rank=ranked.groupby(owner, observed=True).cumcount() + 1).query(
+        f"rank <= {n}"
+    )
 
 
 def _buy_again(ours: pd.DataFrame, past: pd.DataFrame, later: pd.DataFrame) -> Figures:
