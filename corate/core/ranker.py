@@ -74,13 +74,11 @@ class Ranker:
             quotas, popular, self.quota, self.offered, self.items.heat, int([*heated, 0][0])
         )
 
-    def link_rows(self, evidence: Evidence) -> Array:
-        """The rows of `Links` that the evidence needs."""
-        items = np.concatenate(
-            [each.indices for each in (evidence.preferences, evidence.seeds) if each]
-        )
+    @property
+    def link_offsets(self) -> Array:
+        """The first row in `Links` of each kind that the signals follow."""
         kinds = {LINK_OF.get(signal, Link.WEIGHT) for signal in self.signals}
-        return np.concatenate([items + INDEX(kind * len(self.offered)) for kind in kinds])
+        return np.array([kind * len(self.offered) for kind in kinds], INDEX)
 
     def choices(self, examples: Examples) -> softmax.Choices:
         features = features_of(examples.found, np.array(self.signals, int), self.items.values)

@@ -73,6 +73,11 @@ class Evidence:
 
         return replace(self, **{f.name: part(getattr(self, f.name)) for f in fields(self)})
 
+    def link_rows(self, offsets: Array) -> Array:
+        """The rows of `Links` that these users need, of the kinds that start at `offsets`."""
+        items = np.concatenate([each.indices for each in (self.preferences, self.seeds) if each])
+        return (offsets[:, None] + items).ravel()
+
     def user_features(self, now: float | None) -> Array:
         """A row for each user: the history's length; given visits, how much of it is repeats;
         and given `now`, the days since its end."""

@@ -52,10 +52,10 @@ class ByRanker:
 
     def candidates(self, history: History, n: int, depth: int, personal_only: bool) -> Candidates:
         evidence, ranker, ranking = self._evidence(history), self._ranker, self._ranking(n, depth)
-        self._links.fetch(ranker.link_rows(evidence))
+        self._links.fetch(evidence.link_rows(ranker.link_offsets))
         if Signal.TWO_HOP in ranker.signals:
             evidence = replace(evidence, seeds=ranking.seeds(evidence))
-            self._links.fetch(ranker.link_rows(evidence))
+            self._links.fetch(evidence.link_rows(ranker.link_offsets))
         return ranking.lists(evidence, depth, personal_only)
 
     def similar(self, items: Array) -> Links:

@@ -22,7 +22,7 @@ from corate.core.signals import Evidence, Signal
 from corate.core.softmax import Choices
 from corate.core.visits import Visits
 from corate.data.matrix import UserBlock
-from corate.engine import Blocks, Broadcast, Cache
+from corate.engine import Blocks, Cache
 from corate.settings import Settings
 from corate.stages.blocks import block_size, cut
 from corate.stages.gather import Rows, gather
@@ -94,7 +94,7 @@ def evidence_of(
 @dataclass(frozen=True)
 class _Query:
     evidence: Evidence
-    ranker: Broadcast[Ranker]
+    link_offsets: Array  # not the ranker: a query may be shuffled, and a broadcast cannot
 
     @property
     def ids(self) -> Array:
@@ -102,10 +102,10 @@ class _Query:
 
     @property
     def named(self) -> Array:
-        return self.ranker.value.link_rows(self.evidence)
+        return self.evidence.link_rows(self.link_offsets)
 
     def between(self, first: int, last: int) -> _Query:
-        return _Query(self.evidence.between(first, last), self.ranker)
+        return _Query(self.evidence.between(first, last), self.link_offsets)
 
 
 class RankStage:
@@ -160,13 +160,13 @@ class RankStage:
         work: Callable[[Ranking, Evidence], V],
         join: Callable[[Sequence[V]], V],
     ) -> Blocks[V]:
-        ranker = self._shared
+        ranker, offsets = self._shared, self.ranker.link_offsets
 
         def run(query: _Query, links: Links) -> V:
             index = LinkIndex.of(links, len(ranker.value.offered))
             return work(Ranking(ranker.value, index), query.evidence)
 
-        queries = evidence.map(lambda own: _Query(own, ranker))
+        queries = evidence.map(lambda own: _Query(own, offsets))
         return gather(queries, self.links, run, join, self._settings, self._cache)
 
 

@@ -19,6 +19,7 @@ from corate.errors import CheckError, CorateError, InputError
 from corate.input import Paths
 from corate.progress import Progress
 from corate.runs import open_run
+from corate.stages.gather import BLOCKS_HELD
 from tests.driving import settings_of
 from tests.model.logs import VISIT, published, same, shop
 
@@ -127,9 +128,12 @@ def test_evaluate():
     assert f"{everyone['model']['ndcg']['value']:.3f}"[:4] in repr(found)
 
 
-def test_a_run_on_spark_answers_the_same(model, spark, tmp_path):
-    settings = settings_of(engine__block_ratings=1500)
+def test_a_run_on_spark_answers_the_same(spark, tmp_path):
+    changes = {"method": "item", "ranker.backtest": "last"}
+    model = corate.fit(shop(), settings=changes)
+    settings = settings_of(**changes, engine__block_ratings=2500)  # too few for all the links
     job.run(spark, job.Job(Paths(shop()), str(tmp_path), settings), Progress(quiet=True))
+    assert model.manifest["facts"]["model"]["most_links"] > BLOCKS_HELD * 2500
     for user in (None, 1, 259):
         same(corate.load(tmp_path).recommend(user, VISIT), model.recommend(user, VISIT))
 
