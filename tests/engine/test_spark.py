@@ -94,7 +94,9 @@ for ratings, session in [(spark.range(1), None), (pandas.DataFrame(), spark)]:
     try:
         corate.recommend(ratings, spark=session)
     except InputError as error:
-        print(error)
+        print(error, flush=True)
+spark.stop()
+server.stop()
 """
     server = [
         "plugins=org.apache.spark.sql.connect.SparkConnectPlugin",
