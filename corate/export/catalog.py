@@ -5,16 +5,20 @@ the metastore points the table there.
 """
 
 import re
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from itertools import chain, islice
+from typing import cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corate.engine.spark.catalog import Catalog, opened
-from corate.errors import InputError
+from corate.engine.choose import started
+from corate.engine.failures import cause
+from corate.engine.spark.blocks import SparkEngine
+from corate.engine.spark.catalog import Catalog
+from corate.errors import CorateError, InputError
 from corate.export.lists import RUN_COLUMN, ListTable
 from corate.export.rows import Rows
 from corate.export.target import PLACEHOLDER, Target
@@ -35,8 +39,17 @@ class CatalogTables(Target):
     def describe(self, place: str) -> str:
         return f"table {place}"
 
-    def session(self) -> AbstractContextManager[Catalog]:
-        return opened(f"Cannot export to {', '.join(map(self.describe, self.places.values()))}")
+    @contextmanager
+    def session(self) -> Iterator[Catalog]:
+        """The catalog of the running session, or of a new one."""
+        with started("spark") as engine:
+            try:
+                yield Catalog(cast(SparkEngine, engine))
+            except Exception as error:
+                if explained := cause(error):
+                    places = ", ".join(map(self.describe, self.places.values()))
+                    raise CorateError(f"Cannot export to {places}: {explained}") from None
+                raise
 
     def held(self, table: ListTable, place: str) -> str | None:
         with self.session() as catalog:

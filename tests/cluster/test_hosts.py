@@ -68,7 +68,7 @@ def test_a_worker_that_is_cut_off_changes_nothing(local, shared, archive, hosts,
         *("spark-submit", "--properties-file", ROOT / "conf" / "spark-standalone.conf"),
         *("--master", master, *SMALL_SPARK, *IMPATIENT, "--conf=spark.cores.max=2"),
         *(ROOT / "jobs" / "recommend.py", f"--ratings={hdfs}/ratings.csv", f"--out={hdfs}/out"),
-        "--set=engine.block_ratings=40000",
+        *("--set=engine.block_ratings=60000", "--set=neighbours.k=20"),
         cwd=archive.parent,
     )
 
@@ -89,4 +89,5 @@ def test_a_worker_that_is_cut_off_changes_nothing(local, shared, archive, hosts,
     assert " INFO " not in first.log("job")
     assert all(tasks(disk)[1] for disk in disks)
     first.run(hadoop, "fs", "-get", "/out", tmp_path / "out")
-    assert_equals_local_run(local, open_run(tmp_path / "out"), ratings, settings_of())
+    published = open_run(tmp_path / "out")
+    assert_equals_local_run(local, published, ratings, settings_of(neighbours__k=20))

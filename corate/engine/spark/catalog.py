@@ -1,15 +1,9 @@
 """Parquet tables in Spark's catalog, and the folders that they point to."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import cast
-
 from pyspark.sql import functions as F
 
-from corate.engine.choose import started
-from corate.engine.failures import cause
 from corate.engine.spark.blocks import SparkEngine
-from corate.errors import CorateError, InputError
+from corate.errors import InputError
 
 
 class Catalog:
@@ -58,18 +52,6 @@ class Catalog:
         else:
             schema = self._spark.read.parquet(url).schema
             self._spark.catalog.createTable(_quoted(table), url, "parquet", schema)
-
-
-@contextmanager
-def opened(failure: str) -> Iterator[Catalog]:
-    """The catalog of the running session, or of a new one. Spark's errors begin with `failure`."""
-    with started("spark") as engine:
-        try:
-            yield Catalog(cast(SparkEngine, engine))
-        except Exception as error:
-            if explained := cause(error):
-                raise CorateError(f"{failure}: {explained}") from None
-            raise
 
 
 def _quoted(table: str) -> str:
