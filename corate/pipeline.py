@@ -17,46 +17,38 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from corate import outputs
 from corate.core.candidates import Candidates
 from corate.core.links import Links
 from corate.core.neighbours import Neighbours
 from corate.core.packing import Array
 from corate.core.ranker import QUOTA, Ranker
 from corate.core.signals import Signal
-from corate.core.top_n import TopN
 from corate.core.trends import ItemFeatures
 from corate.core.visits import Visits
 from corate.data.interactions import Sources
 from corate.data.matrix import Matrix, UserBlock
-from corate.data.tables import BOUGHT_TOGETHER, SIMILAR_ITEMS, Axis
-from corate.engine import Blocks, Broadcast, Cache, Table
+from corate.data.tables import Axis
+from corate.engine import Blocks, Cache, Table
 from corate.errors import InputError
 from corate.progress import Progress
-from corate.settings import Settings
-from corate.stages import content_scores, learning, segments, tables
-from corate.stages.audiences import audience_table
+from corate.settings import Settings, override
+from corate.stages import content_scores, learning
 from corate.stages.backtest import Backtest
-from corate.stages.bought_together import bought_together
-from corate.stages.buy_again import buy_again_table, may_repeat
 from corate.stages.content_pairs import content_scorer
 from corate.stages.content_scores import Matched
 from corate.stages.diversity import diversify
 from corate.stages.follows import user_visits, what_follows
-from corate.stages.further_lists import has_sales, item_list_table
 from corate.stages.learning import Learned
-from corate.stages.lists import listings, popular_table, recommendation_table, top_n_for
-from corate.stages.model_tables import model_tables
 from corate.stages.neighbours import NeighbourTable, find_neighbours
 from corate.stages.partition import partition
 from corate.stages.pivot import pivot
 from corate.stages.plan import check_settings, describe_plan, facts_of
-from corate.stages.popular import category_groups
 from corate.stages.predictions import PairScorer, predict_pairs
-from corate.stages.profiles import ItemProfiles, item_profiles
+from corate.stages.profiles import ItemProfiles
 from corate.stages.rank import RankStage, evidence_of, item_links, with_predictions
-from corate.stages.rules import Listable, catalogued_items, listed_among, offered_items
+from corate.stages.rules import catalogued_items, offered_items
 from corate.stages.scores import ItemScorer, Scorer, UserScorer, scoring_for
-from corate.stages.similar_items import similar_items
 from corate.stages.trends import item_features
 from corate.stages.weights import weigh
 
@@ -115,38 +107,32 @@ def apply(model: Model, settings: Settings, progress: Progress) -> Result:
     formula, ranking and rules. The method's axes have to be among those that were fitted."""
     matrix, sources, cache = model.matrix, model.sources, Cache(model.matrix.engine)
     offered = offered_items(matrix, sources, settings.rules)
-    profiles = None
-    if settings.method in ("content", "hybrid"):
-        profiles = _profiles(sources, matrix, settings, progress, cache)
-    today = Stages(
-        matrix, matrix.blocks, model.neighbours, profiles, offered, settings, progress, cache
+    uses_content = settings.method in ("content", "hybrid")
+    profiles = (
+        outputs.profiles_of(sources, matrix, settings, progress, cache) if uses_content else None
     )
+    given = model.neighbours, profiles, offered, settings, progress, cache
+    today = Stages(matrix, matrix.blocks, *given)
 
-    learned, popularity = None, matrix.items.popularity
-    if settings.learns:
-        with progress.stage("backtest"):
-            learned, demand = _backtest(today, sources)
-        progress.say(learning.describe_ranker(learned and learned.facts))
-        popularity = popularity if demand is None else demand
-    ranked = today.rank(learned) if learned else today.by_affinity()
-    if settings.recommend.diversity:
-        with progress.stage("diversity"):
-            similar = today.similar_by_users or today.similar_by_content
-            assert similar is not None
-            ranked = replace(
-                ranked, candidates=diversify(ranked.candidates, similar, settings, cache)
-            )
+    learned, demand = _backtest(today, sources) if settings.learns else (None, None)
+    if settings.learns and learned is None:
+        changes = {
+            "recommend.rank_by": "affinity",
+            "output.item_neighbours": "item" in settings.axes,
+        }
+        today = replace(today, settings=override(settings, changes))
+    ranked = today.diversified(today.rank(learned) if learned else today.by_affinity())
 
     facts = model.facts | {"ranker": learned and learned.facts}
-    found = _lists(today, ranked, popularity, sources, facts) | _descriptions(
-        today, ranked, sources
-    )
+    popularity = matrix.items.popularity if demand is None else demand
+    found = outputs.rules_and_fill(today, ranked, popularity, sources, facts)
+    found |= outputs.descriptions(today, ranked, sources)
     if sources.pairs is not None:
         with progress.stage("predictions"):
             predictor, scorer = today.predictor, today.pair_scorer(ranked.stage)
             found["predictions"] = predict_pairs(sources.pairs, matrix, predictor, scorer, cache)
     if sources.audience_items is not None:
-        found["audiences"] = _audiences(today, ranked.stage, learned, sources)
+        found["audiences"] = outputs.audiences(today, ranked.stage, learned, sources)
     return Result(found, facts, matrix.items.ids.value.filter(offered), cache.release)
 
 
@@ -203,10 +189,11 @@ class Stages:
 
     @cached_property
     def follows(self) -> Blocks[Links] | None:
+        if not self.matrix.has_times:
+            return None
         with self.progress.stage("what follows"):
-            return self.visits and what_follows(
-                self.visits, len(self.offered), self.settings, self.cache
-            )
+            assert self.visits is not None
+            return what_follows(self.visits, len(self.offered), self.settings, self.cache)
 
     @cached_property
     def trends(self) -> ItemFeatures:
@@ -240,6 +227,15 @@ class Stages:
                 lists = with_predictions(self.users, lists, by_item.of_pairs)
         return Ranked(lists, matched, stage)
 
+    def diversified(self, ranked: Ranked) -> Ranked:
+        if not self.settings.recommend.diversity:
+            return ranked
+        similar = self.similar_by_users or self.similar_by_content
+        assert similar is not None
+        with self.progress.stage("diversity"):
+            spread = diversify(ranked.candidates, similar, self.settings, self.cache)
+        return replace(ranked, candidates=spread)
+
     def candidates(
         self, signals: tuple[Signal, ...], counts_days: bool, learned: Learned | None = None
     ) -> tuple[RankStage, Matched | None]:
@@ -255,7 +251,7 @@ class Stages:
         by_item = self.weights["item"].blocks if Signal.ITEM in signals else None
         links = item_links(by_item, self.follows, len(self.offered), settings, cache)
         evidence = evidence_of(
-            self.users, matrix.scale, self.visits, by_user, matched and matched.candidates
+            self.users, matrix.scale, self.visits, by_user, matched.candidates if matched else None
         )
         items = self.trends if counts_days else item_features(matrix, None)
         now = matrix.source.timeline.now if counts_days else None
@@ -302,26 +298,22 @@ def _backtest(today: Stages, sources: Sources) -> tuple[Learned | None, Array | 
     """The ranker's weights, and what is in demand, as far as the log can teach them."""
     matrix, settings, cache = today.matrix, today.settings, Cache(today.matrix.engine)
     catalogued = catalogued_items(matrix, sources) & (settings.method == "hybrid")
-    backtests, learned, demand = (
-        learning.plan_backtests(matrix, catalogued, settings, cache),
-        None,
-        None,
-    )
-    pasts = [_past(window, today, cache, settings.scoring_axes) for window in backtests.for_ranker]
-    if windows := backtests.for_ranker:
-        split = windows[0].split
-        signals = learning.signals_for(matrix, split, settings)
-        stages = [past.candidates(signals, split == "time")[0] for past in pasts]
-        choices = [
-            stage.choices(window.hits) for stage, window in zip(stages, windows, strict=True)
-        ]
-        learned = learning.learn(windows, stages[0].ranker, choices)
-    if backtests.for_demand and "half_life_days" not in settings.popular.model_fields_set:
-        if backtests.for_demand is not windows:
-            pasts = [_past(window, today, cache, []) for window in backtests.for_demand]
-        demand = learning.demand(
-            backtests.for_demand, [past.trends for past in pasts], today.trends
-        )
+    learned = demand = None
+    with today.progress.stage("backtest"):
+        backtests = learning.plan_backtests(matrix, catalogued, settings, cache)
+        windows, timed = backtests.for_ranker, backtests.for_demand
+        pasts = [_past(window, today, cache, settings.scoring_axes) for window in windows]
+        if windows:
+            signals = learning.signals_for(matrix, split := windows[0].split, settings)
+            stages = [past.candidates(signals, split == "time")[0] for past in pasts]
+            choices = [
+                stage.choices(each.hits) for stage, each in zip(stages, windows, strict=True)
+            ]
+            learned = learning.learn(windows, stages[0].ranker, choices)
+        if timed and "half_life_days" not in settings.popular.model_fields_set:
+            pasts = pasts if timed is windows else [_past(each, today, cache, []) for each in timed]
+            demand = learning.demand(timed, [past.trends for past in pasts], today.trends)
+    today.progress.say(learning.describe_ranker(learned.facts if learned else None))
     cache.release()
     return learned, demand
 
@@ -331,126 +323,3 @@ def _past(backtest: Backtest, today: Stages, cache: Cache, axes: list[Axis]) -> 
     neighbours = {axis: find_neighbours(axis, past, users, settings, cache) for axis in axes}
     quiet = Progress(quiet=True)
     return Stages(past, users, neighbours, today.profiles, backtest.offered, settings, quiet, cache)
-
-
-def _profiles(
-    sources: Sources, matrix: Matrix, settings: Settings, progress: Progress, cache: Cache
-) -> ItemProfiles:
-    assert sources.items is not None
-    with progress.stage("item profiles"):
-        profiles = item_profiles(sources.items, matrix.items.ids, settings, cache)
-    described = ", ".join(f"{field.name!r} ({field.kind})" for field in profiles.fields)
-    progress.say(f"      Items are compared by {described}.")
-    return profiles
-
-
-def _lists(
-    today: Stages, ranked: Ranked, popularity: Array, sources: Sources, facts: dict[str, Any]
-) -> dict[str, Table]:
-    """Rules and fill. If profiles are used, `facts` gains a note of them."""
-    matrix, settings, progress, cache = today.matrix, today.settings, today.progress, today.cache
-    groups = category_groups(matrix, sources, settings)
-    if sources.users and sources.users.columns[1:] and not groups.declared_columns:
-        progress.say(
-            f"      No preferences are taken from {sources.users.name}: that needs a column named "
-            "as a category column of --items, with its categories."
-        )
-    top_n = cache.broadcast(
-        top_n_for(popularity, today.offered, groups, matrix.scale.low, settings)
-    )
-    lists = listings(matrix, ranked.candidates, groups, sources.users)
-    profiles, matched = today.profiles, ranked.matched
-    fills_by_content = sources.items and not profiles and settings.recommend.fill
-    if fills_by_content and (short := content_scores.short_lists(lists, top_n, cache)):
-        try:
-            profiles = _profiles(sources, matrix, settings, progress, cache)
-        except InputError as error:  # or a run would fail only on nights when a list is short
-            progress.say(f"Short lists are filled from popularity alone. {error}")
-        else:
-            blend = content_scores.blend_for_fill(top_n.value, today.offered, settings.list_depth)
-            with progress.stage("content"):
-                matched = content_scores.match_users(
-                    short, None, profiles, matrix, blend, settings, cache
-                )
-            lists = content_scores.followed_by(lists, matched.candidates, top_n.value.least_score)
-    found, names = _further_lists(today, top_n, sources), groups.names
-    if sources.segments or settings.input.segment:
-        rows = sources.segments or matrix.engine.parallelize([])
-        with progress.stage("segments"):
-            own = segments.find_segments(rows, matrix, today.visits, top_n, settings, cache)
-        found["popular_by_segment"] = segments.segment_table(own, top_n, matrix)
-        if settings.recommend.fill:
-            lists = segments.filled_by_segment(lists, own, top_n, len(names))
-            names = pa.concat_arrays([names, own.names])
-    if profiles and matched:
-        facts["content"] = content_scores.facts_of(profiles, matched)
-    blocked, attributes = (
-        listed_among(matrix, sources.blocked_items),
-        profiles and profiles.attributes,
-    )
-    return found | {
-        "recommendations": recommendation_table(lists, matrix, top_n, names, attributes, blocked),
-        "popular": popular_table(top_n, matrix.items.ids, matrix.engine),
-        **model_tables(matrix, ranked.stage, top_n, blocked, settings, facts, cache),
-    }
-
-
-def _further_lists(today: Stages, top_n: Broadcast[TopN], sources: Sources) -> dict[str, Table]:
-    """For product pages, and to buy again."""
-    matrix, settings, progress, cache = today.matrix, today.settings, today.progress, today.cache
-    found: dict[str, Table] = {}
-    if not settings.output.lists:
-        return found
-    listable, ids = cache.broadcast(Listable.of(matrix, sources, today.offered)), matrix.items.ids
-    if any(kinds := (today.similar_by_users, today.similar_by_content)):
-        alike = similar_items(*kinds, matrix.items.counts, listable, settings.list_depth, cache)
-        found["similar_items"] = item_list_table(alike, top_n, ids, SIMILAR_ITEMS)
-    has_basket = sources.interactions.has_basket
-    sales_only = (has_basket or may_repeat(matrix)) and has_sales(matrix)
-    if has_basket:
-        with progress.stage("bought together"):
-            together = bought_together(matrix, sales_only, listable, settings, cache)
-        found["bought_together"] = item_list_table(together, top_n, ids, BOUGHT_TOGETHER)
-    if may_repeat(matrix):
-        with progress.stage("buy again"):
-            given = sales_only, listable, top_n, settings, cache
-            if again := buy_again_table(matrix, today.visits, *given):
-                found["buy_again"] = again
-    return found
-
-
-def _audiences(
-    today: Stages, stage: RankStage | None, learned: Learned | None, sources: Sources
-) -> Table:
-    """The ranker's shares are of all that a user may want, on offer today or not."""
-    matrix, asked = today.matrix, sources.audience_items
-    wanted = listed_among(matrix, asked) & Listable.of(matrix, sources, today.offered).owners
-    if asked is not None and (missed := len(asked.unique()) - int(wanted.sum())):
-        today.progress.say(f"      output.audiences: {missed:,} unknown or blocked items get none.")
-    everything = today.offered | wanted | (matrix.items.counts > 0)
-    if learned and (everything != today.offered).any():
-        opened = today.offering(everything)
-        stage, _ = opened.candidates(learned.signals, learned.split == "time", learned)
-    scorer = today.pair_scorer(stage) or today.predictor
-    assert scorer is not None
-    with today.progress.stage("audiences"):
-        return audience_table(wanted, matrix, scorer, today.visits, today.settings)
-
-
-def _descriptions(today: Stages, ranked: Ranked, sources: Sources) -> dict[str, Table]:
-    """The tables that say what the lists were made from."""
-    matrix, output, cache = today.matrix, today.settings.output, today.cache
-    found = {"items": tables.item_table(matrix, sources), "users": tables.user_table(matrix)}
-    if output.history:
-        found["history"] = tables.history_table(matrix)
-    neighbours = {axis: table.blocks for axis, table in today.weights.items()}
-    if today.profiles and ranked.matched:
-        found["item_profiles"] = content_scores.item_profile_table(today.profiles, matrix)
-        found["user_profiles"] = ranked.matched.user_profiles
-        if today.settings.method == "content" and today.similar_by_content:
-            neighbours["item"] = today.similar_by_content
-    if output.neighbours and "user" in neighbours:
-        found["user_neighbours"] = tables.user_neighbour_table(neighbours["user"], matrix, cache)
-    if output.neighbours and "item" in neighbours:
-        found["item_neighbours"] = tables.item_neighbour_table(neighbours["item"], matrix)
-    return found

@@ -92,7 +92,9 @@ def test_job_equals_reference_when_no_task_may_hold_all_rows_or_users(method, se
         )
 
 
-def test_item_neighbours_are_repacked_where_the_ratings_take_more_blocks(local):
+def test_item_neighbours_are_repacked_where_the_ratings_take_more_blocks():
+    local = LocalEngine(2)
+    local.shares_memory = False
     rng = random.Random(2)
     rows = [
         (f"u{u}", f"i{i}", rng.randint(1, 5), 0)

@@ -9,6 +9,7 @@ from importlib import import_module
 import typer
 
 from corate import __version__
+from corate.cli.startup import import_lightly
 from corate.errors import CorateError
 
 _COMMANDS = (
@@ -22,15 +23,19 @@ _COMMANDS = (
     "rollback",
     "nightly",
 )
+_COMPUTING = ("recommend", "nightly", "evaluate", "tune")
+_HELP = ["-h", "--help"]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None and {*sys.argv[1:2]} & {*_COMPUTING} and not {*sys.argv} & {*_HELP}:
+        import_lightly()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if arguments == ["--version"]:
         print(f"corate {__version__}")
         return
     app = typer.Typer(
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": _HELP},
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,

@@ -30,14 +30,15 @@ class Comparison:
 
     def centred(self, indptr: Array, values: Array) -> Array:
         """Row i holds `values[indptr[i]:indptr[i + 1]]`. A baseline is left to `residuals`."""
-        lengths = np.diff(indptr.astype(np.int64))
-        firsts, lengths = indptr[:-1][lengths > 0].astype(np.int64), lengths[lengths > 0]
+        bounds: Array = np.unique(indptr).astype(np.int64)
+        firsts: Array = bounds[:-1]
+        lengths: Array = np.diff(bounds)
         if self.centre == "user_mean":
             return residuals(values, np.repeat(np.add.reduceat(values, firsts) / lengths, lengths))
         if self.centre == "own_median":
             # Any of a row's own values keeps its sums small and star ratings exact. The median of
             # the first, middle and last also steps around a stray.
-            three = values[[firsts, firsts + (lengths - 1) // 2, firsts + lengths - 1],]
+            three = values[np.array([firsts, firsts + (lengths - 1) // 2, firsts + lengths - 1])]
             return values - np.repeat(np.sort(three, axis=0)[1], lengths)
         return values
 

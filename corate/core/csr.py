@@ -49,6 +49,11 @@ class Pattern(Packed):
         """Where each of `ids`, all of which are here, stands among the rows."""
         return places_in(self.ids, ids).view(INDEX)
 
+    def holds(self, rows: Array, indices: Array) -> Array:
+        """Which of the pairs are entries. Indices have to ascend within a row."""
+        own, keys = pair_keys(self.per_entry(self.ids), self.indices), pair_keys(rows, indices)
+        return np.append(own, -1)[np.searchsorted(own, keys)] == keys
+
     @property
     def pattern(self) -> "Pattern":
         return Pattern(self.ids, self.indptr, self.indices)

@@ -21,7 +21,7 @@ from corate.core.topk_kernel import MeasureOptions, Side
 from corate.core.vectors import PANEL, PANEL_AHEAD, PANEL_RUN, add_panel_sums, aligned_zeros
 
 _LARGEST = 180
-MOST_COLUMNS = 1 << 16  # so that a column is two bytes, and no sum overflows four
+LARGEST_SUM = 2**31 - 2**10  # of a pair's products, in units; the norms bound it
 
 
 def whole_numbers(rows: CSR) -> tuple[Array, float] | None:
@@ -48,7 +48,9 @@ def scan(
     """Offer a block of candidates to every query but themselves. Column c gets line `places[c]`."""
     # Long rows are the likeliest neighbours: with them first, few others get into a heap.
     order = np.argsort(-block.counts)[: np.count_nonzero(block.counts)]
-    indptr, indices, drops = _by_value(block, order, places)
+    kind = np.uint16 if len(places) <= 1 << 16 else INDEX
+    indices = np.zeros(len(block.values) + PANEL_AHEAD, kind)
+    indptr, drops = _by_value(block, order, places, indices)
     facts = (block.ids[order], block.norms[order], block.counts[order])
     lines, sums = aligned_zeros(len(places) * PANEL, np.uint8), aligned_zeros(2 * PANEL, np.int32)
     ordered = Side(*facts, indptr, indices, drops)
@@ -56,18 +58,20 @@ def scan(
 
 
 @kernel
-def _by_value(block: Side, order: Array, places: Array) -> tuple[Array, Array, Array]:
-    """The rows in this order, each sorted by value: indptr, lines and `add_panel_sums`' drops."""
-    size, free = len(block.values) + PANEL_AHEAD, np.empty(_LARGEST + 1, INDEX)
+def _by_value(block: Side, order: Array, places: Array, indices: Array) -> tuple[Array, Array]:
+    """The rows in this order, each sorted by value: indptr and `add_panel_sums`' drops.
+
+    It writes their lines into `indices`.
+    """
+    drops, free = np.empty(len(indices), np.int16), np.empty(_LARGEST + 1, INDEX)
     indptr, rows = np.zeros(len(order) + 1, INDEX), (block.indptr, block.indices, block.values)
-    indices, drops = np.zeros(size, np.uint16), np.empty(size, np.int16)
     for place, row in enumerate(order):
         first = signed(indptr[place])
         indptr[place + 1] = sort_by_code(rows, row, places, free, 1, first, (indices, drops))
         for at in range(first, indptr[place + 1] - 1):
             if (at + 1 - first) % PANEL_RUN:
                 drops[at] -= drops[at + 1]
-    return indptr, indices, drops
+    return indptr, drops
 
 
 @cache

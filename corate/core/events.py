@@ -59,7 +59,9 @@ class Events(Packed):
         codes, levels = self.codes[rows], self.levels
         if codes.dtype != np.uint8:
             codes, levels = encode(levels[codes])
-        rest = (each[rows] if len(each) else each for each in map(vars(self).get, _ABSENT))
+        rest = (
+            each[rows] if len(each) else each for each in (self.times, self.baskets, self.flags)
+        )
         return Events(self.users[rows], self.items[rows], codes, levels, *rest)
 
     @staticmethod

@@ -89,7 +89,7 @@ def explain(scoring: Scoring, own: CSR, pairs: Pattern, table: Iterable[Neighbou
         scoring.options(scoring.baseline.user_biases(own)),
         _ratings(scoring, own),
     )
-    affinities, *found = np.zeros(size), np.zeros(size), np.zeros(size, INDEX)
+    affinities, found = np.zeros(size), (np.zeros(size), np.zeros(size, INDEX))
     reasons = np.zeros((size, REASONS), INDEX), np.zeros((size, REASONS))
     for block in table:
         links = block.indptr, block.indices, block.ticks, block.learned, block.offset

@@ -14,6 +14,8 @@ from corate.core.reshaping import invert
 
 _NEAREST = 100
 
+_STRONGEST = 300
+
 
 class Link(IntEnum):
     WEIGHT = 0  # to the items that have it as a neighbour, with its weight there
@@ -29,7 +31,8 @@ class Links(Pattern):
 
     @staticmethod
     def of_nothing() -> Links:
-        return Links(*vars(Pattern.empty(np.empty(0, INDEX))).values(), np.empty(0, np.float32))
+        nothing = np.empty(0, INDEX)
+        return Links(nothing, np.zeros(1, INDEX), nothing, np.empty(0, np.float32))
 
     def of_kind(self, kind: Link, item_count: int) -> Links:
         return replace(self, ids=self.ids + INDEX(kind * item_count))
@@ -47,3 +50,16 @@ def weight_links(block: Neighbours, item_count: int) -> Links:
     weights = block.weight.astype(np.float32)
     inverse = invert(block.indptr, block.indices, block.ids, weights, item_count)
     return Links(np.arange(item_count, dtype=INDEX), *inverse)
+
+
+def strongest(links: Links) -> Links:
+    """Each row's largest values, positive or negative, and any that tie with the last of them.
+
+    A best seller is a neighbour of nearly every item, mostly with a weight near 0. Without those
+    links, a user costs in proportion to their history, and not to the catalogue.
+    """
+    sizes, floors = np.abs(links.values), np.full(len(links.ids), 1e-30, np.float32)
+    for row in np.flatnonzero(links.lengths > _STRONGEST):
+        own = sizes[links.indptr[row] : links.indptr[row + 1]]
+        floors[row] = max(np.partition(own, -_STRONGEST)[-_STRONGEST], floors[row])
+    return links.where(sizes >= links.per_entry(floors))

@@ -10,7 +10,7 @@ import numpy as np
 
 from corate.core import softmax
 from corate.core.candidates import Candidates, Kind
-from corate.core.csr import indptr_of, pair_keys
+from corate.core.csr import indptr_of
 from corate.core.features import FORMS, best_rows, features_of, shares_of
 from corate.core.links import Link, Links
 from corate.core.packing import INDEX, Array
@@ -115,14 +115,11 @@ class Ranking:
     def examples(self, evidence: Evidence) -> Examples:
         """The hits are the evidence's `asked`."""
         assert evidence.asked is not None
-        wanted, parts = (
-            pair_keys(evidence.asked.per_entry(evidence.ids), evidence.asked.indices),
-            [],
-        )
+        parts = []
         for part, _, found in self._batches(replace(evidence, asked=None)):
             lengths = np.diff(found.indptr)
             owners = np.repeat(np.arange(len(lengths)), lengths)
-            hit = np.isin(pair_keys(part.ids[owners], found.items), wanted)
+            hit = evidence.asked.like(part.seen).holds(part.ids[owners], found.items)
             counts = np.bincount(owners, hit, len(lengths))
             rows, indptr = counts[owners] > 0, indptr_of(lengths[counts > 0]).astype(np.int64)
             kept = Retrieved(indptr, indptr[1:], found.items[rows], found.signals[rows])

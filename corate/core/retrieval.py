@@ -16,7 +16,8 @@ from corate.core.vectors import SLOT_LIMIT, add_scaled, aligned_zeros, any_at_le
 
 _RECENT_AND_HOT = int(Signal.RECENT_AND_HOT)
 # For each kind of link, 1 in the lanes of the signals that follow it.
-LANE_MASKS = np.float32([[LINK_OF.get(lane) == kind for lane in range(LANES)] for kind in Link])  # type: ignore[call-overload, arg-type]
+LANE_MASKS = np.zeros((len(Link), LANES), np.float32)
+LANE_MASKS[list(LINK_OF.values()), list(LINK_OF)] = 1
 
 
 @dataclass(frozen=True)

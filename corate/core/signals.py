@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,7 +66,7 @@ class Evidence:
         ids = self.ids[first:last]
         users = (int(ids[0]), int(ids[-1]) + 1) if len(ids) else (0, 0)
 
-        def part(whole: Pattern | Candidates | None) -> Pattern | Candidates | None:
+        def part(whole: Pattern | Candidates | None) -> Any:
             if isinstance(whole, Candidates):
                 return whole.of_users(*users)
             return whole and whole.between(first, last)

@@ -20,7 +20,8 @@ from corate.core.vectors import aligned_zeros
 _SMALLEST_TILE = 2048  # two sums for each of these candidates fit the first-level cache
 _LARGEST_TILE = 1 << 18
 _WORTHWHILE_RUN = 64  # candidates in a column of one tile that repay looking the column up
-_PANEL_GAIN = 30  # products in a panel for the time of one scattered
+_PANEL_GAIN = 24  # products in a panel for the time of one scattered
+_PANEL_COLUMNS = 1 << 20  # a panel takes 64 bytes for each
 _SHORTLIST = 2  # times k, where a cap makes the first similarities partial
 
 
@@ -58,48 +59,76 @@ def top_k(
     `excluded` has a row for each query, of candidates that it may not have. By default that is
     the query itself.
     """
-    as_bytes = excluded is None and _suits_dense(search) and dense_topk.whole_numbers(queries)
-    if excluded is None:
-        excluded = Pattern(queries.ids, np.arange(len(queries.ids) + 1, dtype=INDEX), queries.ids)
-    lanes = 8 if search.measure.needs_moments else 2
-    scan, complete = topk_kernel.compile_for(search.measure.finish, lanes)
     depth = max(min(search.k * (_SHORTLIST if search.capped else 1), search.candidate_count), 1)
+    dense = np.zeros(len(queries.ids), bool) if excluded else _suit_dense(queries, search)
     heaps = np.zeros((len(queries.ids), depth, 2), np.int64)
-    columns = search.column_lengths.filled
-    options = topk_kernel.MeasureOptions(
-        float(search.shrinkage), float(search.min_overlap), float(columns)
-    )
-    tile_rows = _tile_rows(search)
-    sums = aligned_zeros(tile_rows * lanes)
-    asking, places = _side(queries), np.empty(0)
-    if as_bytes:
-        places = fullest_first(np.bincount(queries.indices, minlength=len(search.column_counts)))
-
-    for block in CSR.coalesced(candidates, tile_rows, search.block_size):
-        if as_bytes and (whole := dense_topk.whole_numbers(block)):
-            sides = asking._replace(values=as_bytes[0]), _side(block)._replace(values=whole[0])
-            dense_topk.scan(search.measure, *sides, places, as_bytes[1] * whole[1], options, heaps)
-            continue
-        cuts = np.searchsorted(block.ids, np.arange(block.ids[0], block.ids[-1] + 1, tile_rows))
-        for first, last in pairwise(np.unique([*cuts, len(block.ids)])):
-            if any_open(heaps, block.ids[first]):
-                tile = _tile(block.between(first, last), search)
-                scan(asking, tile, excluded.indptr, excluded.indices, options, sums, heaps)
-        if search.capped:
-            crowded = search.column_counts > search.max_raters
-            complete(asking, _side(block), crowded, options, heaps)
-
+    if dense.all() or not dense.any():
+        groups = [_Group(queries, search, heaps, excluded, bool(dense.any()))]
+    else:
+        groups = [
+            _Group(queries.only(rows), search, heaps[rows], None, is_dense)
+            for rows, is_dense in ((dense, True), (~dense, False))
+        ]
+    for block in CSR.coalesced(candidates, _tile_rows(search), search.block_size):
+        for group in groups:
+            group.offer(block)
+    if len(groups) > 1:
+        heaps[dense], heaps[~dense] = (group.heaps for group in groups)
     if search.capped:
         heaps = by_exact_results(heaps, min(search.k, depth))
     return Neighbours(queries.ids, *drain(heaps), np.empty(0), np.empty(0))
 
 
-def _suits_dense(search: Search) -> bool:
-    """A panel meets every entry of every candidate, so it pays only where overlaps are large."""
+class _Group:
+    """Queries that take the same loop, with their heaps."""
+
+    def __init__(
+        self, queries: CSR, search: Search, heaps: Array, excluded: Pattern | None, dense: bool
+    ) -> None:
+        self.heaps, self._search, self._side = heaps, search, _side(queries)
+        itself = np.arange(len(queries.ids) + 1, dtype=INDEX), queries.ids
+        self._excluded = (excluded.indptr, excluded.indices) if excluded else itself
+        self._bytes = dense_topk.whole_numbers(queries) if dense else None
+        if self._bytes:
+            self._places = fullest_first(
+                np.bincount(queries.indices, None, len(search.column_counts))
+            )
+        figures = search.shrinkage, search.min_overlap, search.column_lengths.filled
+        self._options = topk_kernel.MeasureOptions(*map(float, figures))
+
+    def offer(self, block: CSR) -> None:
+        if self._bytes and (whole := dense_topk.whole_numbers(block)):
+            queries = self._side._replace(values=self._bytes[0])
+            rows = topk_kernel.Side(
+                block.ids, *_facts(block), block.indptr, block.indices, whole[0]
+            )
+            unit = self._bytes[1] * whole[1]
+            if queries.norms.max() * rows.norms.max() < dense_topk.LARGEST_SUM * unit:
+                given = self._places, unit, self._options, self.heaps
+                return dense_topk.scan(self._search.measure, queries, rows, *given)
+        return self._scatter(block)
+
+    def _scatter(self, block: CSR) -> None:
+        search, heaps, tile_rows = self._search, self.heaps, _tile_rows(self._search)
+        lanes = 8 if search.measure.needs_moments else 2
+        scan, complete = topk_kernel.compile_for(search.measure.finish, lanes)
+        sums = aligned_zeros(tile_rows * lanes)
+        cuts = np.searchsorted(block.ids, np.arange(block.ids[0], block.ids[-1] + 1, tile_rows))
+        for first, last in pairwise(np.unique([*cuts, len(block.ids)])):
+            if any_open(heaps, block.ids[first]):
+                tile = _tile(block.between(first, last), search)
+                scan(self._side, tile, *self._excluded, self._options, sums, heaps)
+        if search.capped:
+            crowded = search.column_counts > search.max_raters
+            complete(self._side, _side(block), crowded, self._options, heaps)
+
+
+def _suit_dense(queries: CSR, search: Search) -> Array:
+    """A panel meets every entry of every candidate, so it pays only for long queries."""
     lengths = search.column_lengths
-    dense = lengths.pairs() * _PANEL_GAIN > lengths.entries * search.candidate_count
-    narrow = len(search.column_counts) <= dense_topk.MOST_COLUMNS
-    return bool(dense and narrow and not (search.measure.needs_moments or search.capped))
+    if search.measure.needs_moments or search.capped or len(search.column_counts) > _PANEL_COLUMNS:
+        return np.zeros(len(queries.ids), bool)
+    return queries.lengths * float(lengths.pairs() * _PANEL_GAIN) > float(lengths.entries) ** 2
 
 
 def _tile_rows(search: Search) -> int:

@@ -1,7 +1,7 @@
 """What a job keeps between its stages, to be freed together."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, cast
 
 from corate.engine.interface import Blocks, Broadcast, Engine, T, U
 
@@ -19,9 +19,9 @@ class Cache:
         return self.persist(blocks).compute()
 
     def compute_and_reduce(
-        self, pairs: Blocks[tuple[Iterable[T], U]], add: Callable[[U, U], U]
+        self, pairs: Blocks[tuple[list[T], U]], add: Callable[[U, U], U]
     ) -> tuple[Blocks[T], U]:
-        blocks, total = pairs.compute_and_reduce(add)
+        blocks, total = cast(Blocks[tuple[Iterable[T], U]], pairs).compute_and_reduce(add)
         self._held.append(blocks)
         return blocks, total
 

@@ -114,6 +114,9 @@ class Blocks(ABC, Generic[T]):
     def reduce(self, add: Callable[[T, T], T]) -> T:
         """Add up at least one block, in any order. The driver holds only a few at a time."""
 
+    def spill(self) -> None:
+        """Move the kept blocks to the disk, where Spark has them anyway."""
+
     def map(self, work: Callable[[T], U]) -> Blocks[U]:
         return self.map_partitions(lambda _, blocks: map(work, blocks))
 

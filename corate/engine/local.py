@@ -12,8 +12,11 @@ from itertools import chain
 from threading import Lock
 from typing import Any, Generic, Self
 
+import pyarrow as pa
+
 from corate.engine.cores import usable_cores
 from corate.engine.interface import Blocks, Broadcast, Engine, T, U, V
+from corate.engine.spill import Spilled
 
 Reader = Callable[[int], Iterable[T]]  # gives each partition once
 
@@ -99,7 +102,7 @@ class _LocalBlocks(Blocks[T]):
     ) -> None:
         self.engine, self._count, self._open_reader = engine, count, open_reader
         self._persisted = False
-        self._kept: list[list[T]] | None = None
+        self._kept: list[Iterable[T]] | None = None
 
     @property
     def num_partitions(self) -> int:
@@ -150,6 +153,16 @@ class _LocalBlocks(Blocks[T]):
             total.add(pair[1])
 
         return self.flat_map(blocks_of).compute(), total.close()
+
+    def spill(self) -> None:
+        kept = self._kept or []
+
+        def move(index: int) -> None:
+            if isinstance(blocks := kept[index], list):
+                kept[index] = Spilled(blocks)
+
+        self.engine.run(move, len(kept))
+        pa.default_memory_pool().release_unused()
 
     def unpersist(self) -> None:
         self._persisted, self._kept = False, None

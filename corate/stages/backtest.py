@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 
-from corate.core.csr import Pattern, pair_keys
+from corate.core.csr import Pattern
 from corate.core.events import Events, net_of_refunds
 from corate.core.packing import Array
 from corate.core.reshaping import exact
@@ -103,9 +103,7 @@ def hold_out(
             later = net_of_refunds(later)
         later, seen = later.learned(), users.seen
         owners = users.ratings.ids[later.users]
-        new = ~np.isin(
-            pair_keys(owners, later.items), pair_keys(seen.per_entry(seen.ids), seen.indices)
-        )
+        new = ~seen.holds(owners, later.items)
         wanted = new & offered[later.items]
         return _Judged(users, Pattern.from_pairs(seen.ids, owners[wanted], later.items[wanted]))
 
@@ -134,9 +132,10 @@ class _Judged:
         weights = hits.per_entry(exact(1 / hits.lengths.clip(min=1)))
         newcomers = weights * hits.per_entry(self.users.ratings.lengths == 0)
         draws = np.sort(hash_ids(self.users.user_ids)[self.eligible])[:MOST_USERS]
-        return Outcome(
-            *(np.bincount(hits.indices, each, item_count) for each in (newcomers, weights)), draws
+        by_newcomers, by_all = (
+            np.bincount(hits.indices, w, item_count) for w in (newcomers, weights)
         )
+        return Outcome(by_newcomers, by_all, draws)
 
     def sample(self, highest: int) -> _Judged:
         drawn = self.eligible & (hash_ids(self.users.user_ids) <= highest)

@@ -22,6 +22,7 @@ from corate.engine import Cache
 from corate.errors import InputError
 from corate.settings import Settings
 from corate.stages.blocks import cut_to_fit, neighbour_room, route
+from corate.stages.gather import BLOCKS_HELD
 
 _FLAGS = {"learn": LEARN, "seen": SEEN, "sale": SALE}
 _PARTS_HELD = 8
@@ -67,6 +68,8 @@ def partition(sources: Sources, settings: Settings, cache: Cache) -> Partitioned
     ids = named.map_partitions(_count_ids).reduce(_Ids.merged)
     if not len(ids.users.ids) or not len(ids.items.ids):
         raise InputError("there are no ratings to learn from.")
+    if bulky := ids.items.counts.sum() > BLOCKS_HELD * settings.engine.block_ratings:
+        log.chunks.spill()
     items = ids.items.sorted()
     item_ids, bounds = cache.broadcast(items.ids), _bounds(ids.users, items.counts, settings, cache)
 
@@ -81,6 +84,8 @@ def partition(sources: Sources, settings: Settings, cache: Cache) -> Partitioned
     if not summary.values.counts.sum():
         raise InputError("there are no ratings to learn from.")
 
+    if bulky:
+        blocks.spill()
     guests = log.guests and log.guests.filter(len).map(lambda t: _events(t, item_ids.value))
     if (until := summary.timeline.credible_until) < np.inf:
         blocks = blocks.map(lambda block: replace(block, events=_until(block.events, until)))

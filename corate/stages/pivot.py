@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from corate.core.csr import CSR, Histogram, Pattern, encode, indptr_in, pair_keys, split_keys
+from corate.core.csr import CSR, Histogram, Pattern, encode, indptr_in, split_keys
 from corate.core.events import BARRED, LEARN, SEEN, net_of_refunds
 from corate.core.packing import INDEX, Array
 from corate.core.repeats import decay, merge_repeats
@@ -67,8 +67,8 @@ class _Packer:
         cancelled = int(block.events.flagged(LEARN).sum()) - len(rows)
         totals = self._totals(ratings, times, len(rows) - len(keys), cancelled)
         if barred:
-            own = (pair_keys(each.per_entry(ids), each.indices) for each in (ratings, barred))
-            totals = replace(totals, unbarred=int(np.isin(*own, True, True).sum()))
+            own = barred.holds(ratings.per_entry(ids), ratings.indices)
+            totals = replace(totals, unbarred=int(np.sum(~own)))
         return [UserBlock(block.user_ids, ratings, barred)], totals
 
     def _totals(self, ratings: CSR, times: Array, repeats: int, cancelled: int) -> _Totals:

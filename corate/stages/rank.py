@@ -11,7 +11,7 @@ import numpy as np
 
 from corate.core.candidates import Candidates
 from corate.core.csr import Pattern, abreast
-from corate.core.links import Link, Links, similarity_links, weight_links
+from corate.core.links import Link, Links, similarity_links, strongest, weight_links
 from corate.core.neighbours import Neighbours
 from corate.core.packing import Array
 from corate.core.ranker import Examples, Ranker, Ranking
@@ -62,7 +62,9 @@ def _inverted(neighbours: Blocks[Neighbours], item_count: int, settings: Setting
         for key, span in enumerate(pairwise(cuts)):
             yield key, (int(block.ids[0]), inverse.between(*span))
 
-    return engine.cogroup(len(cuts) - 1, lambda _, own: abreast(own), neighbours.flat_map(split))
+    return engine.cogroup(
+        len(cuts) - 1, lambda _, own: strongest(abreast(own)), neighbours.flat_map(split)
+    )
 
 
 def evidence_of(

@@ -20,7 +20,7 @@ from corate.stages.neighbours import NeighbourTable
 class Weigher:
     scale: Scale
     settings: Settings
-    density: float = 0.0  # of the ratings, where the neighbours are users
+    density: float  # of the ratings, where the neighbours are users
 
     @property
     def relative_penalty(self) -> float:
@@ -58,11 +58,9 @@ def weigh(
     axis: Axis, table: NeighbourTable, matrix: Matrix, settings: Settings, cache: Cache
 ) -> NeighbourTable:
     """The table may have been made with a larger k."""
-    weigher, k = (
-        Weigher(matrix.scale, settings, matrix.density * (axis == "user")),
-        settings.k_of(axis),
-    )
-    blocks = table.blocks
+    density = matrix.density if axis == "user" else 0.0
+    weigher = Weigher(matrix.scale, settings, density)
+    blocks, k = table.blocks, min(settings.k_of(axis), table.k)
     if k < table.k:
         blocks = cache.persist(blocks.map(lambda block: block.nearest(k)))
     if weigher.needs_rows:

@@ -63,30 +63,6 @@ def run_als(path: str, out: str) -> None:
     ALS(rank=64, seed=0).fit(ratings).recommendForAllUsers(N).write.parquet(out)
 
 
-def run_self_join(path: str, out: str) -> None:
-    spark = session()
-    spark.read.parquet(path).createTempView("ratings")
-    spark.sql(f"""
-        WITH pairs AS (
-            SELECT a.user, b.user AS other,
-                   try_divide(covar_pop(a.rating, b.rating),
-                              stddev_pop(a.rating) * stddev_pop(b.rating)) AS similarity
-            FROM ratings a JOIN ratings b ON a.item = b.item AND a.user != b.user
-            GROUP BY a.user, b.user),
-        nearest AS (
-            SELECT *, row_number() OVER (PARTITION BY user ORDER BY similarity DESC, other) AS place
-            FROM pairs WHERE similarity > 0),
-        scores AS (
-            SELECT n.user, r.item, sum(similarity * rating) / sum(similarity) AS score
-            FROM nearest n JOIN ratings r ON r.user = n.other WHERE place <= {K}
-            GROUP BY n.user, r.item),
-        ranked AS (
-            SELECT *, row_number() OVER (PARTITION BY user ORDER BY score DESC, item) AS place
-            FROM scores LEFT ANTI JOIN ratings USING (user, item))
-        SELECT * FROM ranked WHERE place <= {N}
-    """).write.parquet(out)
-
-
 def run_count(path: str, out: str) -> None:
     print(session().read.csv(path, header=True).count())
 
@@ -96,7 +72,6 @@ PEERS: dict[str, Any] = {
     "similaripy-item": lambda path, out: run_similaripy(path, out, by_item=True),
     "implicit": run_implicit,
     "spark-als": run_als,
-    "spark-self-join": run_self_join,
     "spark-count": run_count,
 }
 

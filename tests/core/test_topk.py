@@ -65,6 +65,23 @@ def test_panels_tiles_and_long_rows_give_one_result(monkeypatch, measure):
     assert whole.similarity == pytest.approx(tiled.similarity)
 
 
+def test_long_and_short_queries_take_their_own_loops_over_many_columns():
+    rng = np.random.default_rng(0)
+    rows = random_rows(rng, 40, 70_000, 0.1, [1, 2, 3, 4, 5])
+    rows = rows.where(rng.random(rows.size) < rows.per_entry(rng.choice([0.02, 1], 40)))
+    search = search_for(rows, "cosine", 5)
+    assert 5 < topk._suit_dense(rows, search).sum() < 35
+    assert_same(
+        top_k(rows, in_blocks(rng, rows), search), reference.nearest(as_table(rows), "cosine", 5)
+    )
+
+
+def test_sums_too_large_for_the_dense_loop_are_right():
+    rows = random_rows(np.random.default_rng(0), 3, 200_000, 1, [179, 180])
+    found = top_k(rows, [rows], search_for(rows, "cosine", 2))
+    assert_same(found, reference.nearest(as_table(rows), "cosine", 2))
+
+
 def test_excluded_candidates_give_way_to_the_next():
     rows = random_rows(np.random.default_rng(0), 30, 10, 0.5, [1, 2, 3])
     ranked = reference.nearest(as_table(rows), "cosine", 4)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from corate.core.timeline import DAY
+from corate.engine import LocalEngine
 from corate.errors import InputError
 from tests.driving import run_file, settings_of, sources_of, tables_of
 from tests.ranker.logs import START, shop, without_times
@@ -55,14 +56,29 @@ def test_lists_predict_the_next_days_better_than_affinity(local):
     assert hits() > 1.3 * hits(recommend__rank_by="affinity")
 
 
-def test_any_engine_blocks_and_row_order_give_the_same_lists(engine, default):
-    blocks = {"engine__block_ratings": 1500 if engine.name == "local" else 30_000}
+def test_any_blocks_and_row_order_give_the_same_lists(default):
+    engine, blocks = LocalEngine(3), {"engine__block_ratings": 2000}
+    engine.shares_memory = False
     lists, popular, facts = run(
         engine, ROWS[::-1], "recommendations", "popular", chunks=3, **blocks
     )
     assert facts["ranker"] == default[3]["ranker"]
     pd.testing.assert_frame_equal(popular, default[1])
     pd.testing.assert_frame_equal(lists.drop(columns="reasons"), default[0].drop(columns="reasons"))
+
+
+def test_guests_move_the_trends_and_links_are_gathered_in_batches(engine, local, tmp_path):
+    lines = [f"{user},{item},{time}" for user, item, _, time in shop(users=60, days=20)]
+    lines += [f",i7,{START + 19 * DAY + n}" for n in range(300)]
+    (tmp_path / "log.csv").write_text("\n".join(["user,item,time", *lines]))
+
+    def tables(engine, **changes):
+        chosen = settings_of(method="item", ranker__horizon_days=8, output__lists=False, **changes)
+        return run_file(engine, tmp_path / "log.csv", chosen, "recommendations", "popular")
+
+    lists, popular, _ = tables(engine, engine__block_ratings=1800)
+    pd.testing.assert_frame_equal(lists.iloc[:, :4], tables(local)[0].iloc[:, :4])
+    assert popular["item"][0] == "i7"
 
 
 def test_nothing_after_the_cut_reaches_the_backtests_features(local):

@@ -13,7 +13,7 @@ from corate.core import follows, softmax
 from corate.core.candidates import Candidates, Kind
 from corate.core.csr import CSR, Pattern, encode, indptr_of
 from corate.core.events import Events
-from corate.core.links import Links
+from corate.core.links import Links, strongest
 from corate.core.packing import INDEX
 from corate.core.ranker import Ranker, Ranking
 from corate.core.retrieval import LinkIndex
@@ -57,6 +57,13 @@ def test_a_basket_is_one_visit_from_its_first_time_on():
         (3, 0, 20),
         (4, 0, 20),
     ]
+
+
+def test_an_item_keeps_its_largest_weights(monkeypatch):
+    monkeypatch.setattr("corate.core.links._STRONGEST", 2)
+    values = np.float32([0.1, -0.5, 0.3, 0.3, 0, 0.01])
+    kept = strongest(Links(IDS[:2], np.array([0, 4, 6], INDEX), IDS[:6], values))
+    assert (kept.lengths.tolist(), kept.indices.tolist()) == ([3, 1], [1, 2, 3, 5])
 
 
 def test_what_follows_in_a_worked_log():

@@ -97,7 +97,7 @@ def test_item_reasons_are_the_terms_of_the_score(run):
 
 def test_seen_items_can_be_offered_and_full_lists_need_no_profiles(run, tmp_path, monkeypatch):
     (tmp_path / "ratings").write_text(FILES["ratings"].replace("loner,c1,5\n", ""))
-    monkeypatch.setattr("corate.pipeline.item_profiles", lambda *_: pytest.fail("profiles"))
+    monkeypatch.setattr("corate.outputs.item_profiles", lambda *_: pytest.fail("profiles"))
     lists, _, _, _ = run(recommend__n=2, rules__offer_seen=True)
     assert column(lists["ann"]) == ["a3", "a1"]
 

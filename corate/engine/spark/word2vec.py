@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark.ml.feature import Word2Vec
 from pyspark.ml.functions import vector_to_array
+from pyspark.sql.functions import col
 
 from corate.engine.interface import Blocks
 from corate.engine.spark.blocks import SparkBlocks, SparkEngine
@@ -23,7 +24,7 @@ def embed(documents: Table, size: int) -> Blocks[pa.Table]:
     frame: Any = to_dataframe(documents).repartition(1).sortWithinPartitions("item").persist()
     embedder = Word2Vec(vectorSize=size, minCount=1, maxIter=_PASSES, seed=0)
     model = embedder.setInputCol("words").setOutputCol("vector").fit(frame)
-    rows = model.transform(frame).select("item", vector_to_array("vector")).rdd
+    rows = model.transform(frame).select("item", vector_to_array(col("vector"))).rdd
 
     def table(part: Iterable[Any]) -> list[pa.Table]:
         return [pa.table(list(zip(*part, strict=True)), ["item", "vector"])]
