@@ -107,6 +107,8 @@ def test_spark_hands_over_parquet_s_types_as_arrow_reads_them(spark, mounted, tm
         "long": pa.array(["a", None], pa.large_string()),
     }
     columns = {f"{name} {key}": it for name, own in UNUSUAL.items() for key, it in own.items()}
+    if spark.sc.version.startswith("3."):  # which cannot open a file with 16-bit floats
+        del columns["halves rating"], nested["vector"]
     mounted.create("r.parquet", parquet(columns | nested))
     expected = pq.read_table(tmp_path / "r.parquet")
     [batch] = readers.parquet(spark, [mounted.location("r.parquet")], expected.schema).collect()
