@@ -73,10 +73,16 @@ class SparkEngine(Engine):
 
 
 class SparkBlocks(Blocks[T]):
+    """Spark starts a Python worker for each computed side of a zip. So the blocks are also known as
+    `_step` of each element of `_source`: a zip pairs the sources, and one worker does all steps."""
+
     engine: SparkEngine
 
-    def __init__(self, engine: SparkEngine, rdd: RDD[T]) -> None:
-        self.engine, self.rdd = engine, rdd
+    def __init__(
+        self, engine: SparkEngine, source: RDD[Any], step: Callable[[Any], T] | None = None
+    ) -> None:
+        self.engine, self.rdd = engine, source.map(step) if step else source
+        self._source, self._step = source, step or _same
         self._records: int | None = None
 
     @property
@@ -87,9 +93,14 @@ class SparkBlocks(Blocks[T]):
         mapped = self.rdd.mapPartitionsWithIndex(lambda index, blocks: work(index, iter(blocks)))
         return SparkBlocks(self.engine, mapped)
 
+    def map(self, work: Callable[[T], U]) -> Blocks[U]:
+        step = self._step
+        return SparkBlocks(self.engine, self._source, lambda element: work(step(element)))
+
     def zip(self, other: Blocks[U], work: Callable[[T, U], V]) -> Blocks[V]:
-        pairs = private.zipped(self.rdd, rdd_of(other))
-        return SparkBlocks(self.engine, pairs.map(lambda pair: work(*pair)))
+        assert isinstance(other, SparkBlocks)
+        pairs, ours, theirs = private.zipped(self._source, other._source), self._step, other._step
+        return SparkBlocks(self.engine, pairs, lambda pair: work(ours(pair[0]), theirs(pair[1])))
 
     def cross(self, other: Blocks[U], work: Callable[[T, Iterator[U]], V]) -> Blocks[V]:
         def run(blocks: Iterable[Any]) -> Iterator[V]:
@@ -110,6 +121,7 @@ class SparkBlocks(Blocks[T]):
 
     def persist(self) -> Self:
         self.rdd.persist(StorageLevel.DISK_ONLY)  # where blocks take nothing from the heap
+        self._source, self._step = self.rdd, _same
         return self
 
     def compute(self) -> Self:
@@ -145,6 +157,10 @@ class SparkBlocks(Blocks[T]):
         total = summed.total(add)
         stored.unpersist()
         return total
+
+
+def _same(block: T) -> T:
+    return block
 
 
 def planned_cores(conf: Mapping[str, str], registered: int) -> int:
