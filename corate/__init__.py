@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from corate.api import Recommendations, recommend, run_job
     from corate.model import Model, evaluate, fit, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Model", "Recommendations", "evaluate", "fit", "load", "recommend", "run_job"]
 
 _ON_SPARK = ("Recommendations", "recommend", "run_job")
