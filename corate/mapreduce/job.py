@@ -48,11 +48,11 @@ class RatingsJob(MRJob):
         return Plan.shipped()
 
     def jobconf(self) -> dict[str, Any]:
-        # Streaming puts every setting in a task's environment, where all paths may not fit.
-        conf = {"stream.jobconf.truncate.limit": 20_000}
-        return conf | (
-            {"mapreduce.job.reduces": self.plan.blocks} if self.steps()[0]["reducer"] else {}
-        )
+        return {
+            "mapreduce.job.reduces": self.plan.blocks if self.steps()[0]["reducer"] else 0,
+            # Streaming puts every setting in a task's environment, where all paths may not fit.
+            "stream.jobconf.truncate.limit": 20_000,
+        }
 
     def reading_step(self, reducer: Callable[..., Records] | None = None) -> MRStep:
         if self.plan.split_files:

@@ -55,7 +55,8 @@ def prepare(job: RatingsJob, scratch: Path) -> None:
     inputs = find_inputs(options.args, job.stdin, hadoop, settings.input, scratch)
 
     options.args = [bundle.url for bundle in inputs]
-    options.num_cores = options.num_cores or usable_cores()
+    if not hadoop:
+        options.num_cores = options.num_cores or usable_cores()
     options.check_input_paths = False
     options.bootstrap_mrjob = False  # the nodes' Python has it, with the other dependencies
     # No task multiplies matrices, and starting those threads takes a share of a short task's time.
