@@ -1,16 +1,15 @@
 """Imports that cost a small run a third of its time, and serve it nothing."""
 
 import gc
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+
+from corate.imports import hidden
 
 
 def import_lightly() -> None:
     """Only for a process of our own. Arrow looks for pandas once, and numba for SciPy's BLAS; each
     does without if it finds none."""
     gc.disable()  # or each of hundreds of collections would walk all that is imported so far
-    with _hidden("pandas", "scipy"):
+    with hidden("pandas", "scipy"):
         import pyarrow
         from numba.core.registry import cpu_target
 
@@ -21,14 +20,3 @@ def import_lightly() -> None:
 
     gc.freeze()
     gc.enable()
-
-
-@contextmanager
-def _hidden(*modules: str) -> Iterator[None]:
-    absent = [name for name in modules if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        for name in absent:
-            del sys.modules[name]

@@ -1,7 +1,6 @@
 """The base of the MapReduce jobs: a first mapper that reads ratings."""
 
 import gc
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -16,20 +15,13 @@ from mrjob.protocol import BytesValueProtocol
 from mrjob.step import MRStep
 
 from corate.errors import InputError
+from corate.imports import hidden
 from corate.input import formats
 from corate.input.schema import RawRows, SourceSchema
 from corate.input.validation import BAD, Validation
 from corate.mapreduce.bundles import Source
 from corate.mapreduce.plan import Plan
 from corate.mapreduce.records import Records, TableProtocol, TabsProtocol, by_block
-
-
-class _NoPandas:
-    """Arrow imports pandas wherever it finds it, which takes longer than a small task does."""
-
-    def find_spec(self, fullname: str, path: Any, target: Any = None) -> None:
-        if fullname == "pandas":
-            raise ModuleNotFoundError(fullname)
 
 
 class RatingsJob(MRJob):
@@ -39,9 +31,9 @@ class RatingsJob(MRJob):
 
     @classmethod
     def run(cls) -> None:
-        sys.meta_path.insert(0, _NoPandas())
         gc.freeze()  # or every collection, and the exit, would walk all that was imported
-        super().run()
+        with hidden("pandas"):  # which Arrow would import, for longer than a small task takes
+            super().run()
 
     @cached_property
     def plan(self) -> Plan:
