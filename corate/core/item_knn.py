@@ -74,8 +74,8 @@ def rank(scoring: Scoring, own: CSR, seen: Pattern, table: Iterable[Inverse]) ->
         _ratings(scoring, own),
     )
     for tile in table:
-        weights = tile.learned if len(tile.learned) else tile.ticks / RESOLUTION
-        links = tile.indptr, tile.positions, weights, tile.offset
+        weights, unit = (tile.learned, 1.0) if len(tile.learned) else (tile.ticks, 1 / RESOLUTION)
+        links = tile.indptr, tile.positions, weights, unit, tile.offset
         span = int(tile.items[0]), len(tile.items)
         _rank(links, *span, ratings, (seen.indptr, seen.indices), options, best)
     found = best.scores > -np.inf
@@ -115,7 +115,7 @@ def _rank(
     best: Best,
 ) -> None:
     """`sums` holds affinities or, to rank by rating, Σ s beside the `totals` Σ s·(r + shift)."""
-    link_indptr, positions, weights, offsets = links
+    link_indptr, positions, weights, unit, offsets = links
     users, indptr, items, codes, levels = ratings
     seen_indptr, seen_items = seen
     sums, totals, touched = np.zeros(size), np.zeros(size), np.empty(size + 1, INDEX)
@@ -131,6 +131,7 @@ def _rank(
         listed = work < size
         for entry in entries:
             own, p = items[entry], 1.0 if options.by_rating else levels[codes[entry], PREFERENCE]
+            p *= unit
             run = range(unsigned(link_indptr[own]), unsigned(link_indptr[own + 1]))
             if listed:
                 for link in run:
@@ -144,7 +145,7 @@ def _rank(
                 r = levels[codes[entry], RATING] - options.biased * options.item_bias[own]
                 for link in run:
                     shift = offsets[link] if len(offsets) else 0.0
-                    totals[positions[link]] += weights[link] * (r + shift)
+                    totals[positions[link]] += weights[link] * unit * (r + shift)
         for entry in range(seen_indptr[row], seen_indptr[row + 1]):
             if 0 <= seen_items[entry] - first_item < size:
                 sums[seen_items[entry] - first_item] = 0.0

@@ -121,8 +121,6 @@ def _in_full_blocks(
     neighbours: Blocks[Neighbours], count: int, settings: Settings, cache: Cache
 ) -> Blocks[Neighbours]:
     """The table in few blocks, as each costs a pass over the ratings. It comes cut as they are."""
-    if cache.engine.shares_memory:
-        return cache.engine.parallelize([Neighbours.stacked(neighbours.collect())])
     rows = max(block_size(cache.engine, settings) // neighbour_room(settings, "item", count), 1)
     blocks = -(-count // rows)
     if neighbours.num_partitions <= 2 * blocks:  # the shuffle would not pay
