@@ -3,8 +3,7 @@
 import pyarrow as pa
 
 from corate import pipeline
-from corate.data.interactions import Interactions
-from corate.data.interactions import Sources
+from corate.data.interactions import Interactions, Sources
 from corate.input import Paths, read_sources
 from corate.progress import Progress
 from corate.settings import load_settings, override

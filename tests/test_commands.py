@@ -128,3 +128,27 @@ def test_executors_that_come_and_go_get_the_package_and_change_nothing(tmp_path)
     assert done.returncode == 0, done.stderr
     assert "All executors have gone." in done.stdout
     assert_toby(tmp_path / "out")
+
+
+def test_compiling_is_announced_once_and_loading_is_not(tmp_path):
+    (tmp_path / "night.py").write_text(
+        "import logging, numba\n"
+        "from corate.cli.startup import announce_compiling\n"
+        "logging.basicConfig(level='INFO')\n"
+        "announce_compiling()\n"
+        "@numba.njit(cache=True)\n"
+        "def double(x): return 2 * x\n"
+        "print(double(1), double(1.0))\n"
+    )
+    nights = [run(sys.executable, tmp_path / "night.py") for _ in range(2)]
+    assert [night.stdout for night in nights] == ["2 2.0\n"] * 2
+    assert [night.stderr.count("Compiling kernels") for night in nights] == [1, 0]
+
+
+def test_show_takes_ids_as_the_input_spelled_them(tmp_path):
+    (tmp_path / "log.csv").write_text("user,item\n1.0,7.0\n1.0,8.0\n2.0,7.0\n")
+    run("corate", "recommend", "--ratings", tmp_path / "log.csv", "--out", tmp_path / "out")
+    for role, typed in (("user", "2.0"), ("item", "7.0")):
+        done = run("corate", "show", tmp_path / "out", f"--{role}", typed, "--json")
+        found = json.loads(done.stdout)
+        assert (found["known"], found[role]) == (True, typed[0])

@@ -9,7 +9,7 @@ from importlib import import_module
 import typer
 
 from corate import __version__
-from corate.cli.startup import import_lightly
+from corate.cli.startup import announce_compiling, import_lightly
 from corate.errors import CorateError
 
 _COMMANDS = (
@@ -30,6 +30,7 @@ _HELP = ["-h", "--help"]
 def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None and {*sys.argv[1:2]} & {*_COMPUTING} and not {*sys.argv} & {*_HELP}:
         import_lightly()
+        announce_compiling()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if arguments == ["--version"]:
         print(f"corate {__version__}")

@@ -1,13 +1,14 @@
-"""Imports that cost a small run a third of its time, and serve it nothing."""
+"""What a command that computes does first, in a process of its own."""
 
 import gc
+import logging
 
 from corate.imports import hidden
 
 
 def import_lightly() -> None:
-    """Only for a process of our own. Arrow looks for pandas once, and numba for SciPy's BLAS; each
-    does without if it finds none."""
+    """Saves a small run a third of its time. Arrow looks for pandas once, and numba for SciPy's
+    BLAS; each does without if it finds none."""
     gc.disable()  # or each of hundreds of collections would walk all that is imported so far
     with hidden("pandas", "scipy"):
         import pyarrow
@@ -20,3 +21,21 @@ def import_lightly() -> None:
 
     gc.freeze()
     gc.enable()
+
+
+def announce_compiling() -> None:
+    """Says once why this run is slow, if a kernel is not in the machine's cache."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        said = False
+
+        def on_start(self, event: event.Event) -> None:
+            if not self.said:
+                self.said = True
+                logging.getLogger(__name__).info("Compiling kernels. Later runs will load them.")
+
+        def on_end(self, event: event.Event) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())

@@ -20,6 +20,7 @@ from corate.core.timeline import DAY
 from corate.core.visits import Visits
 
 _PACE = 30 * DAY
+_UNKNOWN_AGE = 3 * _PACE  # so it counts half, and does not pass for the latest
 _SALES_HALF_LIFE = 14.0  # days
 _PRIOR_PURCHASES = 5.0  # at the overall rate, which an item's repeat rate starts from
 
@@ -51,7 +52,7 @@ class Repeats:
 def freshness(times: Array, now: float) -> Array:
     """What a visit still counts for. A power of its age suits both groceries and gifts."""
     known = np.isfinite(times)
-    ages = np.subtract(now, times, np.zeros(len(times)), where=known).clip(min=0)
+    ages = np.subtract(now, times, np.full(len(times), _UNKNOWN_AGE), where=known).clip(min=0)
     return exact((1 + ages / _PACE) ** -0.5)
 
 

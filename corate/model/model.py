@@ -14,8 +14,9 @@ from corate.errors import InputError
 from corate.model.needs import lacking
 from corate.model.on_demand import OnDemand
 from corate.model.published import Published, Row
-from corate.model.questions import check_length, first_spelling, with_values
+from corate.model.questions import check_length, with_values
 from corate.runs import Run, open_run
+from corate.runs.spelling import first_spelling
 
 if TYPE_CHECKING:
     from corate.settings import Settings

@@ -1,15 +1,11 @@
 """The ids and numbers that a caller gives a model."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
-from typing import Any, TypeVar
-
-import pyarrow as pa
+from typing import Any
 
 from corate.errors import InputError
-
-T = TypeVar("T")
 
 
 def check_length(n: object) -> None:
@@ -28,15 +24,3 @@ def with_values(items: Any) -> list[tuple[object, float | None]]:
     if isinstance(items, str | bytes) or not isinstance(items, Iterable):
         items = [] if items is None else [items]
     return [(item, None) for item in items]
-
-
-def first_spelling(given: object, find: Callable[[str], T | None]) -> T | None:
-    """What `find` has for an id as it is written or, failing that, for 17850.0 as 17850."""
-    if isinstance(given, Iterable) and not isinstance(given, str):
-        raise InputError(f"give one id, not a {type(given).__name__}. A cart goes in items=.")
-    if (found := find(text := str(given))) is not None or not text.endswith("0"):
-        return found
-    from corate.input.ids import without_fraction
-
-    whole = without_fraction(pa.array([text.encode(errors="replace")], pa.string()))[0].as_py()
-    return None if whole == text else find(whole)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from corate.errors import InputError
 from corate.runs.reasons import Row
 from corate.runs.run import Run
+from corate.runs.spelling import first_spelling
 from corate.runs.withheld import ITEM_REASONS
 
 NEIGHBOURS_SHOWN = 10
@@ -14,7 +15,7 @@ _ITEM_TABLES = ("item_neighbours", "similar_items", "bought_together", "audience
 
 def look_up_user(run: Run, user: str, segment: str | None = None) -> Row:
     """Someone unknown gets the popular items, of their segment if it is given."""
-    about = _rows(run, "users", "user", user)
+    user, about = _about(run, "user", user)
     if not about:
         fallback = {"popular": _popular(run)} if segment is None else look_up_segment(run, segment)
         if not fallback.get("known"):
@@ -42,7 +43,7 @@ def look_up_item(run: Run, item: str) -> Row:
             f"Run {run.id} holds no similar items. Run corate recommend again with "
             "--set output.item_neighbours=true, and with output.lists or output.neighbours on."
         )
-    about = _rows(run, "items", "item", item)
+    item, about = _about(run, "item", item)
     if not about:
         return {"run": run.id, "item": item, "known": False, "popular": _popular(run)}
     nearest, similar, together, audience = (_rows(run, name, "item", item) for name in _ITEM_TABLES)
@@ -87,7 +88,7 @@ def describe_answer(run: Run, user: str | None, items: Sequence[str], listed: li
     return {
         "run": run.id,
         "user": user,
-        "known": user is not None and bool(_rows(run, "users", "user", user)),
+        "known": user is not None and bool(_about(run, "user", user)[1]),
         "with": [row | {"known": row["item"] in known} for row in given],
         "recommendations": listed,
     }
@@ -95,6 +96,16 @@ def describe_answer(run: Run, user: str | None, items: Sequence[str], listed: li
 
 def list_length(run: Run) -> int:
     return int(run.manifest["settings"]["recommend"]["n"])
+
+
+def _about(run: Run, role: str, given: str) -> tuple[str, list[Row]]:
+    """The id as the run spells it, and its row of `users` or `items`."""
+
+    def find(spelled: str) -> tuple[str, list[Row]] | None:
+        rows = _rows(run, f"{role}s", role, spelled)
+        return (spelled, rows) if rows else None
+
+    return first_spelling(given, find) or (given, [])
 
 
 def _rows(run: Run, table: str, key: str, wanted: str) -> list[Row]:

@@ -147,7 +147,7 @@ def demand(windows: list[Backtest], then: list[ItemFeatures], now: ItemFeatures)
 
 def describe_ranker(facts: dict[str, Any] | None) -> str:
     if facts is None:
-        return "      The log is too small for a backtest, so lists are ranked by affinity."
+        return "      Too few users and likes for a backtest, so lists are ranked by affinity."
     earlier = f" and {facts['windows'] - 1} such windows before" * (facts["windows"] > 1)
     held = {
         "time": f"the last {facts['days'] or 0:g} days{earlier}",
@@ -156,7 +156,8 @@ def describe_ranker(facts: dict[str, Any] | None) -> str:
     }[facts["backtest"]]
     shares = sorted(facts["importance"].items(), key=lambda pair: -pair[1])
     weights = ", ".join(f"{name} {share:.0%}" for name, share in shares)
+    users = f"{facts['users']:,} users" + " (once for each window)" * (facts["windows"] > 1)
     return (
-        f"      Backtest {facts['backtest']}, with {facts['users']:,} users, held out {held}.\n"
+        f"      Backtest {facts['backtest']}, with {users}, held out {held}.\n"
         f"      Weights: {weights}."
     )

@@ -19,7 +19,7 @@ MANUAL = (Path(__file__).parents[2] / "docs" / "export.md").read_text()
 
 def listed(keys, owner, name="recommendations"):
     """Reads as the manual tells a site to."""
-    script = re.search(r'^READ = "(.*)"$', MANUAL, re.MULTILINE)[1]
+    script = re.search(r'^READ = \(\s*"(.*)"$', MANUAL, re.MULTILINE)[1]
     found = keys.eval(script, 1, f"corate:{name}", owner)
     return found and [row["item"] for row in json.loads(found)]
 

@@ -2,9 +2,11 @@ from collections import Counter, defaultdict
 from itertools import permutations
 from math import sqrt
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from corate.core.again import freshness
 from corate.errors import InputError
 from corate.runs.withheld import LIST_TABLES
 from corate.stages import segments
@@ -100,6 +102,10 @@ def test_buy_again_prefers_the_frequent_and_recent_and_drops_the_returned(local,
     )
     tables = run(local, log, tmp_path, files={"rules__blocked_pairs": "user,item\nann,barred\n"})
     assert lists(tables["buy_again"]) == {"ann": ["weekly", "former", "bulk"]}
+
+
+def test_an_undated_purchase_counts_half_as_much_as_the_latest():
+    assert freshness(np.array([100.0 * DAY, -np.inf]), 100 * DAY).tolist() == [1, 0.5]
 
 
 def test_tables_are_there_only_where_they_apply(local):

@@ -133,11 +133,11 @@ class SparkBlocks(Blocks[T]):
     ) -> tuple[Blocks[U], V]:
         assert isinstance(self, SparkBlocks)
         summed = Summed(self.rdd)
-        stored = SparkBlocks(self.engine, summed.stored).compute()
+        stored = SparkBlocks[Any](self.engine, summed.stored).compute()
         blocks, total = summed.blocks(), summed.total(add)
         if blocks is stored.rdd:
             return stored, total
-        kept = SparkBlocks(self.engine, blocks).compute()
+        kept = SparkBlocks[U](self.engine, blocks).compute()
         stored.unpersist()
         return kept, total
 
@@ -153,7 +153,7 @@ class SparkBlocks(Blocks[T]):
         summed = Summed(
             self.rdd.mapPartitions(lambda own: (((), x) for x in partial_sum(own, add)))
         )
-        stored = SparkBlocks(self.engine, summed.stored).compute()
+        stored = SparkBlocks[Any](self.engine, summed.stored).compute()
         total = summed.total(add)
         stored.unpersist()
         return total

@@ -29,6 +29,6 @@ def embed(documents: Table, size: int) -> Blocks[pa.Table]:
     def table(part: Iterable[Any]) -> list[pa.Table]:
         return [pa.table(list(zip(*part, strict=True)), ["item", "vector"])]
 
-    vectors = SparkBlocks(engine, rows.mapPartitions(table)).compute()
+    vectors = SparkBlocks[pa.Table](engine, rows.mapPartitions(table)).compute()
     frame.unpersist()
     return vectors
