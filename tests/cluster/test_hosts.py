@@ -24,6 +24,7 @@ IMPATIENT = [
         "executor.heartbeatInterval=3s",
         "shuffle.io.maxRetries=0",
         "rpc.askTimeout=30s",
+        "locality.wait=0",  # or one worker may hold every block
     )
 ]
 
@@ -77,9 +78,13 @@ def test_a_worker_that_is_cut_off_changes_nothing(local, shared, archive, hosts,
         said = "".join(file.read_text() for file in disk.glob(f"{OWN[1:]}/work/*/*/stderr"))
         return said.count("Running task"), said.count("Finished task")
 
+    def in_mid_stage(disk):
+        started, finished = tasks(disk)
+        return started > finished > 0
+
     # Its kernels have yet to be compiled there, so the next tasks are long.
     until(lambda: "Plan:" in first.log("job") or job.poll() is not None)
-    until(lambda: len(set(tasks(disks[1]))) == 2 or job.poll() is not None)
+    until(lambda: in_mid_stage(disks[1]) or job.poll() is not None)
     assert job.poll() is None, first.log("job")
     others[1].ip("link", "set", "eth0", "down")
 
