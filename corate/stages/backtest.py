@@ -30,14 +30,36 @@ MOST_USERS = 5000
 _SHARE = 0.1
 _HIT = 0.64  # the least preference of a rating that is a hit: 4 of 5, or 8 of 10
 _SPLIT_USERS = 4 * MOST_USERS  # about as many lose their last visit; the others keep it
+_BEST_DCG = np.cumsum(1 / np.log2(np.arange(2, 12)))  # with 1 to 10 hits
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The hits of some users. Each weighs what it would add to its user's nDCG in first place."""
+
+    users: int
+    gains: Array  # for each item
+
+    @staticmethod
+    def of(hits: Pattern, whose: Array, item_count: int) -> Wanted:
+        gains = exact(whose / _BEST_DCG[hits.lengths.clip(1, len(_BEST_DCG)) - 1])
+        users = int(np.count_nonzero(hits.lengths[whose]))
+        return Wanted(users, np.bincount(hits.indices, hits.per_entry(gains), item_count))
+
+    def __add__(self, other: Wanted) -> Wanted:
+        return Wanted(self.users + other.users, self.gains + other.gains)
+
+    @property
+    def shares(self) -> Array:
+        return self.gains / (self.gains.sum() or 1.0)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What users did in the held-out rows. Each user's hits share a weight of 1."""
+    """What users did in the held-out rows."""
 
-    by_newcomers: Array  # for each item, of the users who have no past
-    by_all: Array
+    by_newcomers: Wanted  # the users who have no past
+    by_all: Wanted
     draws: Array  # the lowest hashes of the users who have a past and a hit
 
     def __add__(self, other: Outcome) -> Outcome:
@@ -128,12 +150,10 @@ class _Judged:
         return (self.hits.lengths > 0) & (self.users.ratings.lengths > 0)
 
     def outcome(self, item_count: int) -> Outcome:
-        hits = self.hits
-        weights = hits.per_entry(exact(1 / hits.lengths.clip(min=1)))
-        newcomers = weights * hits.per_entry(self.users.ratings.lengths == 0)
+        lengths = self.users.ratings.lengths
         draws = np.sort(hash_ids(self.users.user_ids)[self.eligible])[:MOST_USERS]
         by_newcomers, by_all = (
-            np.bincount(hits.indices, w, item_count) for w in (newcomers, weights)
+            Wanted.of(self.hits, whose, item_count) for whose in (lengths == 0, lengths >= 0)
         )
         return Outcome(by_newcomers, by_all, draws)
 

@@ -13,7 +13,6 @@ from corate.core.candidates import KINDS, Kind
 from corate.core.packing import Array
 from corate.core.ranker import Ranker
 from corate.core.signals import Signal
-from corate.core.trends import ItemFeatures
 from corate.data.matrix import Matrix
 from corate.engine import Cache
 from corate.settings import Settings
@@ -22,7 +21,6 @@ from corate.stages.backtest import MOST_USERS, Backtest, Split, hold_out
 LEAST_USERS = 30  # with fewer, a backtest teaches less than affinity knows
 _ENOUGH_USERS = 100  # with fewer, the next kind of backtest is tried
 _MOST_WINDOWS = 3
-_NEWCOMER_PRIOR = 30.0  # everyone's hits count as those of this many newcomers
 _OF_BATCH_ONLY = Kind.SIMILAR_USERS, Kind.ATTRIBUTE  # a list on demand lacks these signals
 _NAMES = {"item": "item neighbours", "similar_users": "user neighbours", "attribute": "content"}
 
@@ -124,25 +122,6 @@ def learn(windows: list[Backtest], ranker: Ranker, parts: list[softmax.Choices])
     }
     on_demand = softmax.without(choices, weights, np.isin(kinds, _OF_BATCH_ONLY))
     return Learned(latest.split, ranker.signals, weights, on_demand, facts)
-
-
-def demand(windows: list[Backtest], then: list[ItemFeatures], now: ItemFeatures) -> Array | None:
-    """Each item's chance of being what someone without a history wants next, up to a factor."""
-    parts = []
-    for window, features in zip(windows, then, strict=True):
-        existed = window.past.items.counts > 0
-        if (everyone := window.outcome.by_all[existed]).sum() >= LEAST_USERS:
-            hits = (
-                window.outcome.by_newcomers[existed] + _NEWCOMER_PRIOR * everyone / everyone.sum()
-            )
-            hits *= min(everyone.sum(), MOST_USERS) / hits.sum()
-            span = np.array([0, len(hits)])
-            parts.append(softmax.Choices(span, features.values[existed], hits, np.empty((1, 0))))
-    if not parts:
-        return None
-    weights = softmax.fit(softmax.Choices.joined(parts)).of(np.empty((1, 0)))
-    logits = (now.values * weights).sum(axis=1, dtype=float)
-    return np.exp(logits - logits.max())
 
 
 def describe_ranker(facts: dict[str, Any] | None) -> str:
