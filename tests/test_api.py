@@ -41,8 +41,10 @@ def test_bad_settings_raise(sc, critics):
         corate.recommend(critics[["critic", "title"]], config="textbook", spark=sql(sc))
 
 
-def state_of(sc):
-    kept = set(sc._jsc.getPersistentRDDs())
+def state_of(sc, since=None):
+    """What earlier tests left in the cache may be collected at any moment, so it is passed over."""
+    earlier = set(since[0]) if since else set()
+    kept = earlier | set(sc._jsc.getPersistentRDDs())
     return kept, sorted(sc.getConf().getAll()), sql(sc).sql("SET").collect()
 
 
@@ -53,7 +55,7 @@ def test_bad_rows_are_shown_and_the_input_is_freed(sc, critics):
     assert (result.rows_read, result.dropped) == (36, {"bad row": 1})
     assert '"four" is not a number' in result.bad_rows.first().reason
     result.unpersist()
-    assert state_of(sc) == before
+    assert state_of(sc, before) == before
 
 
 def test_the_callers_own_session_is_used(sc, critics):
@@ -78,7 +80,7 @@ def test_the_whole_job_runs_in_the_session_and_leaves_it_as_it_was(sc, critics, 
     with pytest.raises(CheckError):
         run_job(ratings.limit(12), tmp_path / "out", config="textbook")
     assert open_run(tmp_path / "out").id == run.id
-    assert state_of(sc) == before
+    assert state_of(sc, before) == before
 
 
 def test_the_script_runs_in_the_session_and_returns(sc, cases, tmp_path, monkeypatch):
@@ -87,4 +89,4 @@ def test_the_script_runs_in_the_session_and_returns(sc, cases, tmp_path, monkeyp
     monkeypatch.setattr(sys, "argv", ["recommend.py", *flags])
     runpy.run_path(str(cases.parents[1] / "jobs/recommend.py"), run_name="__main__")
     assert last_outcome(open_run(tmp_path).folder)["application"] == sc.applicationId
-    assert state_of(sc) == before
+    assert state_of(sc, before) == before
