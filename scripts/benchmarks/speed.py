@@ -69,7 +69,7 @@ ROWS = [
     versus("movies-10m", "default", "spark-als", master=SPARK),
     versus("shop-10m", "default", "spark-als", master=SPARK),
     (Run("skewed-1m", "item"), Run("shop-1m", "item")),
-    tuple(
+    tuple(  # with blocks of the same size
         Run(data, "item, cosine, small blocks", SPARK)
         for data in ("visitors-30m-narrow", "visitors-3m")
     ),
@@ -105,7 +105,7 @@ def execute(run: Run, ratings: Path, limit: float = math.inf) -> Outcome:
             launcher = [*submit, "--driver-memory=4g"] if on_spark else [sys.executable]
             peer: list[str | Path] = [Path(__file__).with_name("peers.py"), run.what, ratings]
             return Outcome(measure([*launcher, *peer, scratch / "out"], scratch, limit))
-        if run.data.startswith("visitors"):
+        if run.data.startswith("visitors-30m"):
             submit += [f"--conf={key}={value}" for key, value in MANY_USERS.items()]
         job = [*submit, str(ROOT / "jobs/recommend.py")] if run.master else ["corate", "recommend"]
         flags = [f"--set={assignment}" for assignment in SETTINGS[run.what]]
