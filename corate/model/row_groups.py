@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ import pyarrow.parquet as pq
 from corate.errors import CorateError
 from corate.runs import Run
 
-_GROUPS_KEPT = 4
+_GROUPS_KEPT, _FILES_KEPT = 4, 64
 
 
 class Group(NamedTuple):
@@ -34,13 +35,16 @@ class RowGroups:
     def __init__(self, run: Run, table: str) -> None:
         self._run, self._table = run, table
         self._footers: dict[str, pq.FileMetaData] = {}
+        self._files: dict[str, pq.ParquetFile] = {}
+        self._closing = ExitStack()
+        weakref.finalize(self, self._closing.close)
         self._recent = lru_cache(_GROUPS_KEPT)(self.read)
         folder = f"runs/{run.id}/{table}"
         with self._reading():
             for name in run.folder.names(folder):
                 if name.endswith(".parquet"):
-                    with self._open(path := f"{folder}/{name}") as file:
-                        self._footers[path] = file.metadata
+                    path = f"{folder}/{name}"
+                    self._footers[path] = self._opened(path).metadata
             if not self._footers:
                 raise FileNotFoundError("it has no files")
         self._no_rows = self._footers[path].schema.to_arrow_schema().empty_table()
@@ -53,8 +57,8 @@ class RowGroups:
         ]
 
     def read(self, group: Group) -> pa.Table:
-        with self._reading(), self._open(group.path) as file:
-            return file.read_row_group(group.number, use_threads=False)
+        with self._reading():
+            return self._opened(group.path).read_row_group(group.number, use_threads=False)
 
     def find(self, key: str) -> pa.Table:
         """The rows that have the key in the first column."""
@@ -63,10 +67,16 @@ class RowGroups:
         found = [part.take(pc.indices_nonzero(pc.equal(part[0], wanted))) for part in parts]
         return pa.concat_tables(found) if found else self._no_rows
 
-    @contextmanager
-    def _open(self, path: str) -> Iterator[pq.ParquetFile]:
-        with self._run.folder.open(path) as file:
-            yield pq.ParquetFile(file, metadata=self._footers.get(path), pre_buffer=False)
+    def _opened(self, path: str) -> pq.ParquetFile:
+        """Opening a file takes as long as reading a small group, so files stay open."""
+        if path not in self._files:
+            if len(self._files) == _FILES_KEPT:
+                self._files.clear()
+                self._closing.close()
+            file = self._closing.enter_context(self._run.folder.open(path))
+            footer = self._footers.get(path)
+            self._files[path] = pq.ParquetFile(file, metadata=footer, pre_buffer=False)
+        return self._files[path]
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

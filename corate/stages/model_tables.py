@@ -26,7 +26,7 @@ from corate.settings import Settings
 from corate.stages.rank import RankStage
 from corate.stages.tables import in_parts
 
-_LINKS_IN_A_PART, _PAIRS_IN_A_PART = 1 << 13, 1 << 15
+_LINKS_IN_A_PART, _PAIRS_IN_A_PART = 1 << 12, 1 << 15
 _NUMBERS, _FLOATS, _DOUBLES = (pa.list_(kind) for kind in (pa.int32(), pa.float32(), pa.float64()))
 # A row's uint32 targets and float32 values are bytes, which take half the time of lists.
 _LINKS = pa.schema({"row": pa.int64(), "targets": pa.binary(), "values": pa.binary()})

@@ -2,6 +2,7 @@ import pytest
 
 import corate
 from tests.model.logs import shop
+from tests.storage.serving import s3, s3_server  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -44,6 +44,20 @@ def test_a_saved_model_answers_the_same(model, out):
         loaded.table("lists")
 
 
+@pytest.mark.server
+def test_a_model_on_s3_answers_the_same(model, s3):
+    model.save(s3)
+    loaded = corate.load(s3)
+    for question in ((1,), (1, VISIT), (None, VISIT)):
+        same(loaded.recommend(*question), model.recommend(*question))
+
+
+def test_files_are_opened_again_when_too_many_are_open(model, out, monkeypatch):
+    monkeypatch.setattr("corate.model.row_groups._FILES_KEPT", 1)
+    assert len(list(out.glob("runs/*/model_links/*.parquet"))) > 1
+    same(corate.load(out).recommend(1, VISIT), model.recommend(1, VISIT))
+
+
 def test_saving_is_checked_against_the_published_run(model, out):
     first, log = open_run(out).id, shop()
     renamed = corate.fit(log.assign(user=log["user"] + 1000))
