@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import logging
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+
+from corate.background import repeating
 
 _log = logging.getLogger("corate")
 
@@ -37,19 +38,12 @@ class Progress:
         from rich.console import Console
 
         columns = (bars.TextColumn(f"  {name:<16}"), bars.BarColumn(), bars.TimeElapsedColumn())
-        finished = threading.Event()
         with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
             task = display.add_task(name, total=None)
 
             def follow() -> None:
-                while not finished.wait(0.5):
-                    done, total = self.task_counts()
-                    display.update(task, completed=done, total=total or None)
+                done, total = self.task_counts()
+                display.update(task, completed=done, total=total or None)
 
-            follower = threading.Thread(target=follow, daemon=True)
-            follower.start()
-            try:
+            with repeating(follow, 0.5):
                 yield
-            finally:
-                finished.set()
-                follower.join()

@@ -7,11 +7,12 @@ differences between the file system's own times, so the hosts' clocks do not mat
 
 import random
 import secrets
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Protocol
+
+from corate.background import repeating
 
 LEASE_SECONDS = 30.0
 PATIENCE_SECONDS = 900.0
@@ -27,26 +28,22 @@ class Store(Protocol):
 
 @contextmanager
 def lease(store: Store, claims: str) -> Iterator[None]:
-    name, released = secrets.token_hex(8), threading.Event()
+    name = secrets.token_hex(8)
     claim = f"{claims}/{name}"
 
     def renew() -> None:
-        while not released.wait(LEASE_SECONDS / 6):
-            with suppress(OSError):
-                store.create(claim, b"")
+        with suppress(OSError):
+            store.create(claim, b"")
 
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not _claim(store, claims, name):
         if time.monotonic() > deadline:
             raise TimeoutError(f"{store} has been locked for {PATIENCE_SECONDS:g} seconds")
         time.sleep(random.uniform(0.05, 1))
-    renewal = threading.Thread(target=renew, daemon=True)
-    renewal.start()
     try:
-        yield
+        with repeating(renew, LEASE_SECONDS / 6):
+            yield
     finally:
-        released.set()
-        renewal.join()
         with suppress(OSError):  # it runs out by itself
             store.remove(claim)
 
