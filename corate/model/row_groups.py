@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from corate.errors import CorateError
 from corate.runs import Run
+from corate.runs.table_file import TableFile
 
 _GROUPS_KEPT, _FILES_KEPT = 4, 64
 
@@ -35,7 +36,7 @@ class RowGroups:
     def __init__(self, run: Run, table: str) -> None:
         self._run, self._table = run, table
         self._footers: dict[str, pq.FileMetaData] = {}
-        self._files: dict[str, pq.ParquetFile] = {}
+        self._files: dict[str, TableFile] = {}
         self._closing = ExitStack()
         weakref.finalize(self, self._closing.close)
         self._recent = lru_cache(_GROUPS_KEPT)(self.read)
@@ -44,7 +45,7 @@ class RowGroups:
             for name in run.folder.names(folder):
                 if name.endswith(".parquet"):
                     path = f"{folder}/{name}"
-                    self._footers[path] = self._opened(path).metadata
+                    self._footers[path] = self._opened(path).footer
             if not self._footers:
                 raise FileNotFoundError("it has no files")
         self._no_rows = self._footers[path].schema.to_arrow_schema().empty_table()
@@ -58,7 +59,7 @@ class RowGroups:
 
     def read(self, group: Group) -> pa.Table:
         with self._reading():
-            return self._opened(group.path).read_row_group(group.number, use_threads=False)
+            return self._opened(group.path).read([group.number], None)
 
     def find(self, key: str) -> pa.Table:
         """The rows that have the key in the first column."""
@@ -67,15 +68,14 @@ class RowGroups:
         found = [part.take(pc.indices_nonzero(pc.equal(part[0], wanted))) for part in parts]
         return pa.concat_tables(found) if found else self._no_rows
 
-    def _opened(self, path: str) -> pq.ParquetFile:
+    def _opened(self, path: str) -> TableFile:
         """Opening a file takes as long as reading a small group, so files stay open."""
         if path not in self._files:
             if len(self._files) == _FILES_KEPT:
                 self._files.clear()
                 self._closing.close()
             file = self._closing.enter_context(self._run.folder.open(path))
-            footer = self._footers.get(path)
-            self._files[path] = pq.ParquetFile(file, metadata=footer, pre_buffer=False)
+            self._files[path] = TableFile(file, self._footers.get(path))
         return self._files[path]
 
     @contextmanager

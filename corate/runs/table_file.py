@@ -12,17 +12,18 @@ import pyarrow.parquet as pq
 
 
 class TableFile:
-    def __init__(self, file: BinaryIO) -> None:
-        self._parquet = pq.ParquetFile(file, pre_buffer=False)
-        self._metadata = self._parquet.metadata
-        self.rows: int = self._metadata.num_rows
-        self.groups = range(self._metadata.num_row_groups)
+    def __init__(self, file: BinaryIO, footer: pq.FileMetaData | None = None) -> None:
+        """A `footer` from an earlier opening is not parsed again."""
+        self._parquet = pq.ParquetFile(file, metadata=footer, pre_buffer=False)
+        self.footer = self._parquet.metadata
+        self.rows: int = self.footer.num_rows
+        self.groups = range(self.footer.num_row_groups)
 
     def rows_in(self, group: int) -> int:
-        return int(self._metadata.row_group(group).num_rows)
+        return int(self.footer.row_group(group).num_rows)
 
     def may_hold(self, group: int, column: str, ids: Collection[str]) -> bool:
-        described = self._metadata.row_group(group)
+        described = self.footer.row_group(group)
         chunks = map(described.column, range(described.num_columns))
         known = next(chunk.statistics for chunk in chunks if chunk.path_in_schema == column)
         if known is None or not known.has_min_max:
