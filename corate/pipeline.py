@@ -312,7 +312,10 @@ def _backtest(today: Stages, sources: Sources) -> tuple[Learned | None, Array | 
             ]
             learned = learning.learn(windows, stages[0].ranker, choices)
         if timed and "half_life_days" not in settings.popular.model_fields_set:
-            pasts = pasts if timed is windows else [_past(each, today, cache, []) for each in timed]
+            if windows and windows[0] is timed[0]:
+                pasts = pasts[: len(timed)]
+            else:
+                pasts = [_past(each, today, cache, []) for each in timed]
             demand = learn_demand(timed, [past.trends for past in pasts], today.trends)
     today.progress.say(learning.describe_ranker(learned.facts if learned else None))
     cache.release()

@@ -273,7 +273,10 @@ def indptr_in(ids: Array, sorted_rows: Array) -> Array:
 
 def fullest_first(column_counts: Array) -> Array:
     """A place for each column. With the fullest side by side, most uses stay in the cache."""
-    return np.argsort(np.argsort(-column_counts)).astype(INDEX)
+    places = np.empty(len(column_counts), INDEX)
+    narrow = ~column_counts.clip(max=0xFFFF).astype(np.uint16)  # which sorts by radix
+    places[np.argsort(narrow, kind="stable")] = np.arange(len(places))
+    return places
 
 
 def ranks_within(owners: Array) -> Array:

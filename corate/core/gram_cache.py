@@ -11,6 +11,7 @@ from corate.core.reshaping import invert
 
 _LOOK_UP = 6  # the cost of using one stored product, in visits of an entry
 _STORE = 3  # the cost of one term of such a product
+_FEWEST_HUBS = 64  # with room for fewer, finding them costs more than they save
 
 
 class GramCache(NamedTuple):
@@ -21,13 +22,16 @@ class GramCache(NamedTuple):
 def gram_cache(rows: CSR, links: Array, k: float, visits: int, room: int) -> GramCache:
     """`links` are rows that are each visited `visits` times, in the company of k others.
 
-    GramCache are those for which that costs more than a column of a table of `room` products.
+    Hubs are those for which that costs more than a column of a table of `room` products.
     """
     column_counts = np.bincount(rows.indices)
     saved = np.bincount(links, minlength=len(rows.ids)) * (visits * rows.lengths - _LOOK_UP * k)
+    if room // len(saved) < _FEWEST_HUBS < len(saved):
+        saved[:] = 0
     if saved.max(initial=0) > 0:
         saved -= _STORE * (rows.row_sums(column_counts.take(rows.indices)) + len(rows.ids))
-    best = np.argsort(-saved, kind="stable")[: min(room // len(saved), np.sum(saved > 0))]
+    paying = np.flatnonzero(saved > 0)
+    best = paying[np.argsort(-saved[paying], kind="stable")[: room // len(saved)]]
     numbers = np.full(len(saved), -1, np.int32)
     numbers[best] = np.arange(len(best))
     products = np.zeros((len(saved), len(best)))

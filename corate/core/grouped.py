@@ -106,12 +106,6 @@ def clear_spares(dense: Array, rows: GroupedRows) -> None:
 
 
 @inlined
-def clear_row(dense: Array, rows: GroupedRows, row: int) -> None:
-    for at in range(unsigned(rows.indptr[row]), unsigned(rows.indptr[row + 1])):
-        dense[rows.indices[at]] = 0.0
-
-
-@inlined
 def dot_row(dense: Array, rows: GroupedRows, row: int) -> float:
     indptr, indices, codes, levels, long, _ = rows
     first, end, total = signed(indptr[row]), signed(indptr[row + 1]), 0.0
@@ -125,3 +119,49 @@ def dot_row(dense: Array, rows: GroupedRows, row: int) -> float:
             shared += dense[indices[unsigned(group + member)]]
         total += shared * levels[codes[unsigned(group)]]
     return total
+
+
+@inlined
+def square_row(rows: GroupedRows, row: int) -> float:
+    """Of a row without padding."""
+    total = 0.0
+    for at in range(unsigned(rows.indptr[row]), unsigned(rows.indptr[row + 1])):
+        total += rows.levels[rows.codes[at]] ** 2
+    return total
+
+
+@inlined
+def keep_shared(
+    rows: GroupedRows, chosen: Array, first: int, marks: Array, slots: Array, shared: GroupedRows
+) -> int:
+    """Write row j of `shared`, from `first` on: the entries of row `chosen[j]` in the columns that
+    several of these rows have. Those are numbered anew, and their number is returned.
+
+    `marks` and `slots` are scratch space: two clear bits for each column, spare ones included,
+    for "met" and "met again"; and any number for each.
+    """
+    indptr, indices, codes, _, _, width = rows
+    six, last, one = unsigned(6), unsigned(63), unsigned(1)
+    for j in range(first, len(chosen)):
+        for at in range(unsigned(indptr[chosen[j]]), unsigned(indptr[chosen[j] + 1])):
+            word, bit = indices[at] >> six, one << (indices[at] & last)
+            marks[word, 1] |= marks[word, 0] & bit
+            marks[word, 0] |= bit
+    for spare in range(width, width + GROUP):
+        marks[spare >> 6, 1] &= ~(one << unsigned(spare & 63))
+    size = unsigned(0)
+    for j in range(first, len(chosen)):
+        for at in range(unsigned(indptr[chosen[j]]), unsigned(indptr[chosen[j] + 1])):
+            column = indices[at]
+            shared.indices[size], shared.codes[size] = column, codes[at]
+            marks[column >> six, 0] = 0
+            size += marks[column >> six, 1] >> (column & last) & one
+        shared.indptr[j + 1] = size
+    count = 0
+    for at in range(size):
+        column = shared.indices[at]
+        new = marks[column >> six, 1] >> (column & last) & one
+        marks[column >> six, 1] &= ~(one << (column & last))
+        slots[column] = shared.indices[at] = count if new else slots[column]
+        count += signed(new)
+    return count

@@ -13,8 +13,13 @@ from corate.core.timeline import DAY
 from corate.core.visits import Visits
 
 HALF_LIVES = 0.03, 0.25, 1.0, 4.0, 16.0, 64.0  # days
-# For these there is a second trend, in which a large visit counts for less: 1 / √(its size).
-_BY_VISIT = 4.0, 16.0, 64.0
+# For the slower ones there are two more trends. By visit, a large visit counts for less:
+# 1 / √(its size). Among newcomers, only a user's first visit counts.
+_SLOWER, _WEIGHINGS = HALF_LIVES[3:], ("by visit", "among newcomers")
+TREND_NAMES = (
+    *(f"trend over {days:g} days" for days in HALF_LIVES),
+    *(f"trend {weighing} over {days:g} days" for weighing in _WEIGHINGS for days in _SLOWER),
+)
 _MEAN_DAMPING, _REPEAT_DAMPING = 10.0, 3.0
 
 
@@ -22,26 +27,29 @@ _MEAN_DAMPING, _REPEAT_DAMPING = 10.0, 3.0
 class Trends:
     """It adds up across blocks, to the same bits in any order."""
 
-    sums: Array  # items × half-lives: Σ preference × ½^(age / half-life)
+    sums: Array  # items × TREND_NAMES: Σ preference × ½^(age / half-life)
     first: Array  # the time of each item's first row, or inf
     last: Array
     visits: Array  # how many have each item
 
     @staticmethod
     def of(visits: Visits, now: float, item_count: int) -> Trends:
-        shares = np.float32(1) / np.sqrt(visits.sizes, dtype=np.float32)
-        rows = visits.indices, visits.times, visits.preferences, shares
+        by_visit = np.float32(1) / np.sqrt(visits.sizes, dtype=np.float32)
+        earliest = visits.back == visits.back[visits.per_entry(visits.indptr[:-1])]
+        weights = np.column_stack([by_visit, earliest])
+        rows = visits.indices, visits.times, visits.preferences, weights
         return Trends._of(rows, now, np.bincount(visits.indices, None, item_count))
 
     @staticmethod
     def of_guests(items: Array, times: Array, preferences: Array, now: float, count: int) -> Trends:
         """Their rows are in no user's visits."""
-        rows = items, times, preferences.astype(np.float32), np.zeros(len(items), np.float32)
+        weights = np.zeros((len(items), len(_WEIGHINGS)), np.float32)
+        rows = items, times, preferences.astype(np.float32), weights
         return Trends._of(rows, now, np.zeros(count, np.int64))
 
     @staticmethod
     def _of(rows: tuple, now: float, visits: Array) -> Trends:
-        sums = np.zeros((len(visits), len(HALF_LIVES) + len(_BY_VISIT)))
+        sums = np.zeros((len(visits), len(TREND_NAMES)))
         first, last = np.full(len(visits), np.inf), np.full(len(visits), -np.inf)
         _add(rows, now, 1 / (DAY * np.array(HALF_LIVES)), sums, first, last)
         return Trends(sums, first, last, visits)
@@ -73,10 +81,8 @@ class ItemFeatures:
         }
         popularities, heat, repeats = ["raters"], raters, np.zeros(len(raters))
         if trends:
-            names = [f"trend over {days:g} days" for days in HALF_LIVES]
-            popularities += names
-            names += [f"trend by visit over {days:g} days" for days in _BY_VISIT]
-            columns |= dict(zip(names, np.log(0.1 + trends.sums.T), strict=True))
+            popularities += TREND_NAMES[: len(HALF_LIVES)]
+            columns |= dict(zip(TREND_NAMES, np.log(0.1 + trends.sums.T), strict=True))
             for name, times in (("first", trends.first), ("last", trends.last)):
                 ages = np.where(np.isfinite(times), now - times, 0.0).clip(min=0) / DAY
                 columns[f"days since its {name} row"] = np.log(0.1 + ages)
@@ -101,9 +107,9 @@ class ItemFeatures:
 
 @kernel
 def _add(rows: tuple, now: float, rates: Array, sums: Array, first: Array, last: Array) -> None:
-    """The last columns of `sums` are by visit, with the last `rates`."""
-    items, times, preferences, shares = rows
-    by_visit = sums.shape[1] - len(rates)
+    """A row counts once at each of the `rates`, and with each of its weights at the slower ones."""
+    items, times, preferences, weights = rows
+    slower = len(_SLOWER)
     for row, item in enumerate(items):
         if np.isfinite(times[row]):
             first[item], last[item] = min(first[item], times[row]), max(last[item], times[row])
@@ -112,5 +118,6 @@ def _add(rows: tuple, now: float, rates: Array, sums: Array, first: Array, last:
                 if halvings < 30:
                     units = preferences[row] * np.exp2(-halvings) / EXACT_UNIT
                     sums[item, column] += np.rint(units) * EXACT_UNIT
-                    if column >= len(rates) - by_visit:
-                        sums[item, column + by_visit] += np.rint(units * shares[row]) * EXACT_UNIT
+                    for way in range(weights.shape[1] if column >= len(rates) - slower else 0):
+                        weighed = np.rint(units * weights[row, way]) * EXACT_UNIT
+                        sums[item, column + (way + 1) * slower] += weighed

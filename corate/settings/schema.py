@@ -76,6 +76,12 @@ class Settings(Section):
         beside = axis == "item" and len(self.scoring_axes) == 2
         return -(-2 * self.neighbours.k // 3) if beside else self.neighbours.k
 
+    def learns_weights(self, axis: Axis, has_times: bool) -> bool:
+        """Beside item neighbours and times, the users' learned weights add only cost."""
+        timed = has_times and self.ranker.backtest in (None, "time")
+        spared = axis == "user" and timed and len(self.scoring_axes) == 2
+        return self.neighbours.weights == "learned" and not spared
+
     @property
     def needs_spark(self) -> bool:
         return self.content.text == "word2vec"

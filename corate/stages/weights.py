@@ -21,6 +21,7 @@ class Weigher:
     scale: Scale
     settings: Settings
     density: float  # of the ratings, where the neighbours are users
+    learns: bool
 
     @property
     def relative_penalty(self) -> float:
@@ -30,15 +31,14 @@ class Weigher:
 
     @property
     def needs_rows(self) -> bool:
-        learned = self.settings.neighbours.weights == "learned"
-        return learned or self.settings.prediction.formula == "offset"
+        return self.learns or self.settings.prediction.formula == "offset"
 
     def __call__(self, neighbours: Neighbours, rows: CSR) -> Neighbours:
         chosen = self.settings.neighbours
         if not neighbours.size:
             return neighbours
         rows = rows.narrowed()
-        if chosen.weights == "learned":
+        if self.learns:
             preferences = rows.with_levels(self.scale.preference(rows.levels))
             learned = learned_weights(
                 neighbours,
@@ -59,7 +59,7 @@ def weigh(
 ) -> NeighbourTable:
     """The table may have been made with a larger k."""
     density = matrix.density if axis == "user" else 0.0
-    weigher = Weigher(matrix.scale, settings, density)
+    weigher = Weigher(matrix.scale, settings, density, settings.learns_weights(axis, matrix.has_times))
     blocks, k = table.blocks, min(settings.k_of(axis), table.k)
     if k < table.k:
         blocks = cache.persist(blocks.map(lambda block: block.nearest(k)))

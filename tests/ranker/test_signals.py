@@ -105,11 +105,12 @@ def test_what_follows_is_the_matrix_product(seed):
 @given(st.integers(0, 2**32))
 def test_trends_are_decayed_counts(seed):
     visits, by_user = random_log(np.random.default_rng(seed))
-    expected = np.zeros((ITEMS, 9))
+    expected = np.zeros((ITEMS, 12))
     for days in by_user:
         for day, items in enumerate(days):
             decayed = 0.5 ** ((12 - day) / np.array(HALF_LIVES))
-            expected[list(items)] += np.r_[decayed, decayed[3:] / max(len(items), 1) ** 0.5]
+            weights = max(len(items), 1) ** -0.5, not any(days[:day])
+            expected[list(items)] += np.r_[decayed, np.outer(weights, decayed[3:]).ravel()]
     halves = (Trends.of(visits.between(*span), NOW, ITEMS) for span in ((0, 3), (3, USERS)))
     assert (next(halves) + next(halves)).sums == pytest.approx(expected, abs=1e-5)
 
