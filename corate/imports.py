@@ -1,8 +1,10 @@
-"""Hiding optional libraries from those that would import them just because they are there."""
+"""Importing no more than a job needs, in a process of its own."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 
@@ -23,3 +25,18 @@ def hidden(*names: str) -> Iterator[None]:
         yield
     finally:
         sys.meta_path.remove(finder)
+
+
+def import_lightly() -> None:
+    """Saves a small run a third of its time. Arrow looks for pandas once, and numba for SciPy's
+    BLAS; each does without if it finds none."""
+    gc.disable()  # or each of hundreds of collections would walk all that is imported so far
+    try:
+        with hidden("pandas", "scipy"):
+            import_module("pyarrow").array([])
+            import_module("numba.core.registry").cpu_target.target_context.refresh()
+        import_module("corate.job")
+        import_module("corate.pipeline")
+        gc.freeze()
+    finally:
+        gc.enable()

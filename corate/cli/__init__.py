@@ -9,8 +9,9 @@ from importlib import import_module
 import typer
 
 from corate import __version__
-from corate.cli.startup import announce_compiling, import_lightly
+from corate.cli.startup import announce_compiling
 from corate.errors import CorateError
+from corate.imports import import_lightly
 
 _COMMANDS = (
     "recommend",

@@ -9,7 +9,7 @@ from enum import IntEnum
 import numpy as np
 
 from corate.core.csr import ranks_within
-from corate.core.packing import INDEX, Array, Packed
+from corate.core.packing import INDEX, Array, Packed, rows_of
 from corate.core.scores import Scores
 
 SOURCES = ("neighbours", "content", "popular")
@@ -87,7 +87,7 @@ class Candidates(Packed):
         return Candidates(index, index, *figures, *reasons)
 
     def take(self, entries: Array | slice) -> Candidates:
-        return Candidates(*(getattr(self, field.name)[entries] for field in fields(self)))
+        return Candidates(*rows_of(self, entries))
 
     def of_users(self, first: int, last: int) -> Candidates:
         return self.take(slice(*np.searchsorted(self.user, np.array([first, last], INDEX))))

@@ -23,11 +23,12 @@ from corate.core.scoring import (
     Best,
     ScoreOptions,
     Scoring,
+    boost_of,
     floor_of,
     offer,
     predict,
 )
-from corate.core.vectors import prefetch
+from corate.core.vectors import prefetch, prefetch_row
 
 _WORTHWHILE_RUN = 128  # links of one item in one tile that repay looking the item up
 
@@ -123,15 +124,15 @@ def _rank(
     for row in range(len(users)):
         entries, work, met = range(indptr[row], indptr[row + 1]), 0, 0
         for entry in entries:
-            prefetch(link_indptr, items[min(entry + 16, last_entry)])
-            first = link_indptr[items[entry]]
-            work += link_indptr[items[entry] + 1] - first
-            prefetch(positions, first)
-            prefetch(weights, first)
+            work += link_indptr[items[entry] + 1] - link_indptr[items[entry]]
         listed = work < size
         for entry in entries:
             own, p = items[entry], 1.0 if options.by_rating else levels[codes[entry], PREFERENCE]
             p *= unit
+            prefetch(link_indptr, items[min(entry + 32, last_entry)])
+            prefetch_row(link_indptr, items[min(entry + 4, last_entry)], positions, weights)
+            if not p:
+                continue
             run = range(unsigned(link_indptr[own]), unsigned(link_indptr[own + 1]))
             if listed:
                 for link in run:
@@ -181,6 +182,7 @@ def _explain(
     link_indptr, neighbours, ticks, learned, offsets = links
     users, indptr, items, codes, levels = ratings
     asked_indptr, asked_items = asked
+    last_pair = len(asked_items) - 1
     # One byte for each item is likelier to stay in the cache than its code.
     owned, code_of = (
         np.zeros(len(options.boost), np.bool_),
@@ -189,10 +191,7 @@ def _explain(
     for row in range(len(users)):
         pairs, wanted = range(asked_indptr[row], asked_indptr[row + 1]), False
         for pair in pairs:
-            if 0 <= asked_items[pair] - first_item < len(link_indptr) - 1:
-                prefetch(neighbours, link_indptr[asked_items[pair] - first_item])
-                prefetch(ticks, link_indptr[asked_items[pair] - first_item])
-                wanted = True
+            wanted |= 0 <= asked_items[pair] - first_item < len(link_indptr) - 1
         if not wanted:
             continue
         for entry in range(indptr[row], indptr[row + 1]):
@@ -200,6 +199,11 @@ def _explain(
         for pair in pairs:
             item, total, weight = asked_items[pair], 0.0, 0.0
             position = item - first_item
+            prefetch(link_indptr, asked_items[min(pair + 24, last_pair)] - first_item)
+            coming = asked_items[min(pair + 6, last_pair)] - first_item
+            if 0 <= coming < len(link_indptr) - 1:
+                prefetch_row(link_indptr, coming, neighbours, ticks)
+                prefetch(options.item_bias, coming + first_item)
             if not 0 <= position < len(link_indptr) - 1:
                 continue
             for link in range(unsigned(link_indptr[position]), unsigned(link_indptr[position + 1])):
@@ -212,7 +216,7 @@ def _explain(
                     support[pair] += 1
                     term = (learned[link] if len(learned) else s) * levels[code, PREFERENCE]
                     affinities[pair] += term
-                    offer_reason(because, terms, pair, own, settle(term * options.boost[item]))
+                    offer_reason(because, terms, pair, own, settle(term * boost_of(options, item)))
             if weight:
                 predicted[pair] = predict(options, row, item, total, weight)
         for entry in range(indptr[row], indptr[row + 1]):

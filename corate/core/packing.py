@@ -1,10 +1,9 @@
-"""Blocks travel between tasks as Arrow buffers, with integers as narrow as their values allow."""
+"""Blocks travel between tasks as plain arrays, with integers as narrow as their values allow."""
 
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -15,30 +14,24 @@ class Packed:
     """Base of dataclasses whose fields are all NumPy arrays."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
-        batch = pa.record_batch({name: _cell(array) for name, array in arrays.items()})
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, batch.schema) as stream:
-            stream.write_batch(batch)
-        layouts = [(array.dtype.str, array.shape) for array in arrays.values()]
-        return _unpack, (type(self), sink.getvalue(), layouts)
+        arrays = [getattr(self, field.name) for field in fields(self)]  # type: ignore[arg-type]
+        return _unpack, (type(self), [(_narrowed(array), array.dtype.str) for array in arrays])
 
 
-def _cell(array: Array) -> pa.Array:
-    flat = array.ravel()
-    if flat.dtype.kind == "u" and len(flat):
-        flat = flat.astype(np.min_scalar_type(flat.max()), copy=False)
-    elif flat.dtype.kind == "b":
-        flat = flat.view(np.uint8)
-    return pa.LargeListArray.from_arrays([0, len(flat)], pa.array(flat))
+def rows_of(record: Any, rows: Array | slice) -> list[Array]:
+    """Those rows of each of its arrays. On several columns, `take` is far faster than indexing."""
+    arrays = vars(record).values()
+    if isinstance(rows, slice):
+        return [array[rows] for array in arrays]
+    places = np.flatnonzero(rows) if rows.dtype == bool else rows
+    return [array.take(places, axis=0) for array in arrays]
 
 
-def _unpack(kind: type, buffer: pa.Buffer, layouts: list[tuple[str, tuple[int, ...]]]) -> Any:
-    cells = pa.ipc.open_stream(buffer).read_next_batch().columns
-    # astype copies: numba would compile every kernel again for read-only arrays.
-    return kind(
-        *(
-            cell.values.to_numpy().astype(dtype).reshape(shape)
-            for cell, (dtype, shape) in zip(cells, layouts, strict=True)
-        )
-    )
+def _narrowed(array: Array) -> Array:
+    narrows = array.dtype.kind == "u" and array.size
+    return np.ascontiguousarray(array, np.min_scalar_type(array.max()) if narrows else None)
+
+
+def _unpack(kind: type, arrays: list[tuple[Array, str]]) -> Any:
+    # numba would compile every kernel again for read-only arrays.
+    return kind(*(np.require(array, dtype, "W") for array, dtype in arrays))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from corate.core.csr import pair_keys
-from corate.core.packing import INDEX, Array, Packed
+from corate.core.packing import INDEX, Array, Packed, rows_of
 
 REASONS = 3  # own items named for each pair
 
@@ -53,4 +53,4 @@ class Scores(Packed):
         return self if self.support.all() else self.take(self.support > 0)
 
     def take(self, entries: Array) -> "Scores":
-        return Scores(*(getattr(self, field.name)[entries] for field in fields(self)))
+        return Scores(*rows_of(self, entries))

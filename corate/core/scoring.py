@@ -87,6 +87,11 @@ def predict(options: ScoreOptions, row: int, item: int, total: float, weight: fl
 
 
 @inlined
+def boost_of(options: ScoreOptions, item: int) -> float:
+    return options.boost[item] if options.boosts_differ else options.most_boost
+
+
+@inlined
 def floor_of(best: Best, options: ScoreOptions, row: int) -> float:
     """A score at or below this cannot enter the row."""
     floor = best.scores[row, -1] - 2 / options.resolution
@@ -96,7 +101,7 @@ def floor_of(best: Best, options: ScoreOptions, row: int) -> float:
 @inlined
 def offer(best: Best, options: ScoreOptions, row: int, item: int, score: float) -> None:
     """`score` is a predicted rating, or an affinity before its boost."""
-    boost = options.boost[item] if options.boosts_differ else options.most_boost
+    boost = boost_of(options, item)
     score = settle(score if options.by_rating else score * boost, options.resolution)
     if boost <= 0 or not (score > 0 or options.by_rating):
         return

@@ -7,6 +7,7 @@ from llvmlite import ir
 from numba import extending
 from numba.core import cgutils, types
 
+from corate.core.compiled import inlined, signed
 from corate.core.packing import Array
 
 intrinsic: Any = extending.intrinsic  # as declared, it would make callers pass `typing`
@@ -129,6 +130,15 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, index), generate
+
+
+@inlined
+def prefetch_row(indptr: Array, row: int, indices: Array, values: Array) -> None:
+    """The start of a row of four-byte entries. The processor sees by itself that more follows."""
+    first = signed(indptr[row])
+    for at in range(first, min(signed(indptr[row + 1]) + 15, first + 64), 16):
+        prefetch(indices, at)
+        prefetch(values, at)
 
 
 def _lanes(bits: int) -> Any:

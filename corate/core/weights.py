@@ -5,7 +5,16 @@ import numpy as np
 from corate.core.compiled import kernel, signed
 from corate.core.csr import CSR, fullest_first
 from corate.core.gram_cache import GramCache, gram_cache
-from corate.core.grouped import GROUP, GroupedRows, add_row, clear_spares, dot_row, group_by_value, keep_shared, square_row
+from corate.core.grouped import (
+    GROUP,
+    GroupedRows,
+    add_row,
+    clear_spares,
+    dot_row,
+    group_by_value,
+    keep_shared,
+    square_row,
+)
 from corate.core.neighbours import Neighbours
 from corate.core.packing import INDEX, Array
 from corate.core.reshaping import square_sums

@@ -11,8 +11,9 @@ from typing import Any
 
 from corate.engine.interface import Engine
 from corate.engine.local import LocalEngine
-from corate.engine.spark import submitted
+from corate.engine.spark import prefer_unzipped_pyspark, submitted
 from corate.errors import InputError, missing_extra
+from corate.imports import import_lightly
 
 _NEEDS_SPARK = re.compile(r"table:|(?!file:|s3:)[a-zA-Z][\w+.-]+:/")
 _NO_CONNECT = (
@@ -68,6 +69,8 @@ def spark_script() -> Iterator[None]:
     token = _in_session.set(_wants_connect() or _running_context() is not None)
     try:
         if submitted() and not _in_session.get():
+            prefer_unzipped_pyspark()
+            import_lightly()
             from corate.engine.spark.session import SubmitterErrors
 
             with redirect_stderr(SubmitterErrors()):

@@ -24,9 +24,9 @@ def block_size(engine: Engine, settings: Settings) -> int:
     return min(settings.engine.block_ratings, engine.transit_bytes // _TRANSIT_BYTES_FOR_A_RATING)
 
 
-def neighbour_room(settings: Settings, axis: Axis, candidates: int) -> int:
+def neighbour_room(settings: Settings, axis: Axis, candidates: int, timed: bool = False) -> int:
     """What a row's neighbours count for, in a block. Learned weights double their bytes."""
-    learned = settings.neighbours.weights == "learned"
+    learned = settings.learns_weights(axis, timed)
     return min(settings.k_of(axis), candidates) * (2 if learned else 1)
 
 

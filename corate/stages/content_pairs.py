@@ -75,7 +75,7 @@ def content_scorer(
 
     def score(pairs: Blocks[Pattern]) -> Blocks[Scores]:
         queries = matrix.blocks.zip(pairs, query_of)
-        found = gather(queries, profiles, cosines, Scores.joined, settings, cache)
+        found = gather(queries, profiles, cosines, Scores.joined, settings)
         return found.zip(by_neighbours(pairs), added) if by_neighbours else found
 
     return score

@@ -42,4 +42,4 @@ def diversify(
     blocks = cache.compute(similar.map(similarity_links))
     links = Rows(blocks, blocks.map(lambda block: block.size).reduce(int.__add__))
     queries = candidates.map(lambda own: _Query(distinct(own.user), own))
-    return cache.compute(gather(queries, links, reorder, Candidates.merged, settings, cache))
+    return cache.compute(gather(queries, links, reorder, Candidates.merged, settings))

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from corate.core.candidates import ITEM_KINDS, KINDS, SOURCES, UNUSED, Candidates, Kind
-from corate.core.csr import Pattern
+from corate.core.csr import Pattern, indptr_of
 from corate.core.packing import INDEX, Array
 from corate.core.top_n import TopN
 from corate.data.ids import decode_ids
@@ -20,6 +20,8 @@ from corate.engine import Blocks, Broadcast, Engine, Table
 from corate.settings import Settings
 from corate.stages.blocks import by_user_block
 from corate.stages.popular import Groups
+
+_KINDS = pa.array(KINDS)
 
 
 @dataclass(frozen=True)
@@ -109,10 +111,12 @@ class ReasonNames:
         if blocked.any():
             own = np.isin(rows.kinds, ITEM_KINDS)
             used[own] = ~blocked[rows.values[own]]
-        kinds = rows.kinds[used]
-        values = self._names.take(self._firsts[kinds] + rows.values[used])
-        columns = [pa.array(KINDS).take(kinds), values, pa.array(rows.weights[used])]
-        offsets = np.r_[0, np.cumsum(used.sum(axis=1))].astype(np.int32)
+        cells = np.flatnonzero(used)
+        kinds, values, weights = (
+            each.take(cells) for each in (rows.kinds, rows.values, rows.weights)
+        )
+        columns = [_KINDS.take(kinds), self._names.take(self._firsts.take(kinds) + values), weights]
+        offsets = indptr_of(sum(used.T.view(np.uint8))).view(np.int32)
         return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(columns, fields=REASON))
 
 

@@ -71,7 +71,8 @@ def partition(sources: Sources, settings: Settings, cache: Cache) -> Partitioned
     if bulky := ids.items.counts.sum() > BLOCKS_HELD * settings.engine.block_ratings:
         log.chunks.spill()
     items = ids.items.sorted()
-    item_ids, bounds = cache.broadcast(items.ids), _bounds(ids.users, items.counts, settings, cache)
+    item_ids = cache.broadcast(items.ids)
+    bounds = _bounds(ids.users, items.counts, log.has_time, settings, cache)
 
     def split(chunk: pa.Table) -> Iterator[tuple[int, EventBlock]]:
         return _split(chunk, item_ids.value, bounds)
@@ -108,13 +109,16 @@ def _count_ids(_: int, chunks: Iterator[pa.Table]) -> list[_Ids]:
     return [_Ids.merged(*parts)]
 
 
-def _bounds(sample: IdCounts, item_counts: Array, settings: Settings, cache: Cache) -> pa.Array:
+def _bounds(
+    sample: IdCounts, item_counts: Array, timed: bool, settings: Settings, cache: Cache
+) -> pa.Array:
     sample, share = sample.sorted(), sample.sampled_share()
     # A block's results have to fit a task as well as its ratings.
     results = 4 * min(settings.candidate_depth, len(item_counts))
     work = float(item_counts.sum()) * settings.neighbours.k
     if "user" in settings.axes:
-        results = max(results, neighbour_room(settings, "user", int(len(sample.ids) / share)))
+        users = int(len(sample.ids) / share)
+        results = max(results, neighbour_room(settings, "user", users, timed))
         work += Histogram.of(item_counts).pairs(settings.neighbours.max_raters)
     cuts = cut_to_fit(np.maximum(sample.counts, results) / share, work, cache.engine, settings)
     return sample.ids.take(cuts[1:-1])

@@ -169,7 +169,7 @@ class RankStage:
             return work(Ranking(ranker.value, index), query.evidence)
 
         queries = evidence.map(lambda own: _Query(own, offsets))
-        return gather(queries, self.links, run, join, self._settings, self._cache)
+        return gather(queries, self.links, run, join, self._settings)
 
 
 def with_predictions(

@@ -74,9 +74,7 @@ class UserScorer(_Scorer):
             return user_knn.score(scoring.value, query.neighbours, rows, query.marks, answering)
 
         queries = table.blocks.zip(marks, _UserQuery)
-        return self.cache.compute(
-            gather(queries, table.rows, score, Scores.joined, self.settings, self.cache)
-        )
+        return self.cache.compute(gather(queries, table.rows, score, Scores.joined, self.settings))
 
 
 @dataclass(frozen=True)
@@ -94,6 +92,7 @@ class ItemScorer(_Scorer):
         return _in_full_blocks(self.table.blocks, len(self.matrix.items), self.settings, self.cache)
 
     def best(self) -> Blocks[Scores]:
+        """Only the items are kept. The rest, six times as large, is worked out where it is used."""
         scoring, raters, cache = self.scoring, self.matrix.items.counts, self.cache
         by_rating = scoring.value.by_rating
 
@@ -102,16 +101,22 @@ class ItemScorer(_Scorer):
             return item_knn.rank(scoring.value, block.ratings, block.seen, tiles)
 
         inverse = self._blocks.map(lambda block: item_knn.inverted(block, raters, by_rating))
-        return self.of_pairs(self.users.cross(cache.compute(inverse), rank))
+        scratch = Cache(cache.engine)
+        ranked = cache.compute(self.users.cross(scratch.compute(inverse), rank))
+        scratch.release()
+        return self._explained(ranked)
 
     def of_pairs(self, pairs: Blocks[Pattern]) -> Blocks[Scores]:
+        return self.cache.compute(self._explained(pairs))
+
+    def _explained(self, pairs: Blocks[Pattern]) -> Blocks[Scores]:
         scoring = self.scoring
 
         def explain(asked: _Asked, table: Iterator[Neighbours]) -> Scores:
             return item_knn.explain(scoring.value, asked.ratings, asked.pairs, table)
 
         asked = self.users.zip(pairs, lambda block, own: _Asked(block.ratings, own))
-        return self.cache.compute(self.cache.compute(asked).cross(self._blocks, explain))
+        return asked.cross(self._blocks, explain)
 
 
 Scorer = UserScorer | ItemScorer

@@ -59,12 +59,12 @@ def weigh(
 ) -> NeighbourTable:
     """The table may have been made with a larger k."""
     density = matrix.density if axis == "user" else 0.0
-    weigher = Weigher(matrix.scale, settings, density, settings.learns_weights(axis, matrix.has_times))
+    weigher = Weigher(
+        matrix.scale, settings, density, settings.learns_weights(axis, matrix.has_times)
+    )
     blocks, k = table.blocks, min(settings.k_of(axis), table.k)
     if k < table.k:
         blocks = cache.persist(blocks.map(lambda block: block.nearest(k)))
     if weigher.needs_rows:
-        blocks = cache.compute(
-            gather(blocks, table.rows, weigher, Neighbours.stacked, settings, cache)
-        )
+        blocks = cache.compute(gather(blocks, table.rows, weigher, Neighbours.stacked, settings))
     return NeighbourTable(blocks, table.rows, k)

@@ -106,7 +106,7 @@ def test_capped_search_is_repeatable_and_its_similarities_are_exact(measure):
     assert list(found.overlap) == [len(table[a].keys() & table[b].keys()) for a, b in pairs]
 
 
-def test_blocks_come_back_from_arrow_as_they_were():
+def test_blocks_come_back_from_transit_as_they_were():
     rows = random_rows(np.random.default_rng(0), 9, 70_000, 0.01, LEVELS[1])
     copy = pickle.loads(pickle.dumps(rows))
     assert as_table(copy) == as_table(rows)

@@ -69,6 +69,16 @@ def test_cross_streams_all_past_each(engine, sizes):
     assert own.cross(other, lambda block, _: block).collect() == [[], "b", None]
 
 
+def test_steps_after_a_cross_see_its_results_whether_or_not_they_are_kept(engine, tmp_path):
+    own, other = engine.parallelize([1, 2]), engine.parallelize([10, 20, 30, 40]).persist()
+    crossed = logged(own.cross(other, lambda block, streamed: block + sum(streamed)), tmp_path)
+    expected = [("1", -101), ("2", -102)]
+    for computed in (2, 4, 4):
+        assert own.map(str).zip(crossed.map(operator.neg), lambda *pair: pair).collect() == expected
+        assert len(list(tmp_path.iterdir())) == computed
+        crossed.persist()
+
+
 def test_persisted_blocks_are_computed_once_until_they_are_freed(engine, tmp_path):
     blocks = logged(engine.parallelize([1, 2]), tmp_path).persist()
     doubled = blocks.map(lambda block: block * 2)

@@ -16,6 +16,8 @@ from corate.engine.spark.sums import Summed, partial_sum
 
 _PLANNED_EXECUTORS = 16  # where their number may grow far beyond this, or without a limit
 
+_Crossing = tuple[Blocks[Any], Blocks[Any], Callable[[Any, Iterator[Any]], T]]
+
 
 class SparkEngine(Engine):
     name = "spark"
@@ -73,8 +75,9 @@ class SparkEngine(Engine):
 
 
 class SparkBlocks(Blocks[T]):
-    """Spark starts a Python worker for each computed side of a zip. So the blocks are also known as
-    `_step` of each element of `_source`: a zip pairs the sources, and one worker does all steps."""
+    """Spark starts a Python worker for each computed side of a zip, and all that one gives to the
+    next passes through the JVM. So the blocks are also known as `_step` of each element of
+    `_source`: a zip pairs the sources, and one worker does all steps."""
 
     engine: SparkEngine
 
@@ -84,6 +87,7 @@ class SparkBlocks(Blocks[T]):
         self.engine, self.rdd = engine, source.map(step) if step else source
         self._source, self._step = source, step or _same
         self._records: int | None = None
+        self._crossing: _Crossing[T] | None = None  # what makes the blocks, unless they are kept
 
     @property
     def num_partitions(self) -> int:
@@ -94,11 +98,19 @@ class SparkBlocks(Blocks[T]):
         return SparkBlocks(self.engine, mapped)
 
     def map(self, work: Callable[[T], U]) -> Blocks[U]:
+        if self._crossing:
+            own, streamed, crossed = self._crossing
+            return own.cross(streamed, lambda block, others: work(crossed(block, others)))
         step = self._step
         return SparkBlocks(self.engine, self._source, lambda element: work(step(element)))
 
     def zip(self, other: Blocks[U], work: Callable[[T, U], V]) -> Blocks[V]:
         assert isinstance(other, SparkBlocks)
+        if other._crossing:  # the pairs are made first, so its results stay in their worker
+            own, streamed, crossed = other._crossing
+            return self.zip(own, lambda *pair: pair).cross(
+                streamed, lambda pair, others: work(pair[0], crossed(pair[1], others))
+            )
         pairs, ours, theirs = private.zipped(self._source, other._source), self._step, other._step
         return SparkBlocks(self.engine, pairs, lambda pair: work(ours(pair[0]), theirs(pair[1])))
 
@@ -112,7 +124,9 @@ class SparkBlocks(Blocks[T]):
 
         assert isinstance(other, SparkBlocks)
         crossed = private.followed_by_all(self.rdd, other.rdd, other.records())
-        return SparkBlocks(self.engine, crossed.mapPartitions(run))
+        result = SparkBlocks[V](self.engine, crossed.mapPartitions(run))
+        result._crossing = self, other, work
+        return result
 
     def records(self) -> int:
         if self._records is None:
@@ -121,7 +135,7 @@ class SparkBlocks(Blocks[T]):
 
     def persist(self) -> Self:
         self.rdd.persist(StorageLevel.DISK_ONLY)  # where blocks take nothing from the heap
-        self._source, self._step = self.rdd, _same
+        self._source, self._step, self._crossing = self.rdd, _same, None
         return self
 
     def compute(self) -> Self:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, repeat
 from pathlib import Path
+from threading import Thread
 from typing import IO, Any
 
 from py4j.protocol import Py4JError
@@ -81,6 +82,14 @@ def compile_lightly(directives: Path | None) -> bool:
         invoke = next(method for method in methods if method.getName() == "invoke")
         return "added" in str(invoke.invoke(server, call))
     return False
+
+
+def stop(sc: SparkContext) -> None:
+    """Without waiting up to a second for the accumulators' server to notice."""
+    server = vars(sc).pop("_accumulatorServer", None)
+    sc.stop()
+    if server:
+        Thread(target=server.shutdown, daemon=True).start()
 
 
 def heap_per_task(sc: SparkContext) -> int:

@@ -29,6 +29,9 @@ _LIGHT_KEY = "spark.corate.compilesLightly"
 _DEFAULTS = {
     "spark.buffer.size": "1048576",
     "spark.python.worker.memory": "64m",  # what a shuffle gathers into one message to the JVM
+    # Workers reuse the memory of one block for the next. Fresh pages cost more than the copying.
+    "spark.executorEnv.GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0"
+    ":glibc.malloc.trim_threshold=0x40000000",
 }
 _LOCAL_DEFAULTS = {
     "spark.ui.enabled": "false",
@@ -63,8 +66,11 @@ def started(verbose: bool = False) -> Iterator[SparkContext]:
         directives = _scratch() / "directives.json"
         directives.write_text('[{match: "*.*", c2: {Exclude: true}}]')
         conf.set(_LIGHT_KEY, str(private.compile_lightly(directives)))
-    with SparkContext(conf=conf) as sc:
+    sc = SparkContext(conf=conf)
+    try:
         yield prepared(sc)
+    finally:
+        private.stop(sc)
 
 
 def prepared(sc: SparkContext) -> SparkContext:
