@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from corate.core.again import freshness
-from corate.core.csr import Pattern, indptr_of, places_in, ranks_within
+from corate.core.csr import Pattern, indptr_of, ranks_within
+from corate.core.lookup import places_in
 from corate.core.packing import Array
 from corate.core.visits import Visits
 

@@ -10,11 +10,9 @@ from typing import Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from corate.core.lookup import SMALL_SPAN, distinct, places_in
 from corate.core.packing import INDEX, Array, Packed
-
-_SMALL_SPAN = 1 << 21  # of numbers, for which a table with a place for each is no burden
 
 
 @dataclass(frozen=True)
@@ -143,7 +141,7 @@ class CSR(Pattern):
 
     def narrowed(self) -> "CSR":
         """With columns numbered anew, if an array with a place for each would be large."""
-        wide = self.indices.max(initial=0) > _SMALL_SPAN
+        wide = self.indices.max(initial=0) > SMALL_SPAN
         return self.with_columns(distinct(self.indices)) if wide else self
 
     @classmethod
@@ -216,31 +214,6 @@ class Histogram:
         """The ordered pairs of entries within each: co-ratings, where these are columns."""
         partners = np.minimum(self.lengths, cap) if cap else self.lengths
         return int((self.lengths * self.counts.astype(np.float64)) @ partners)
-
-
-def distinct(numbers: Array) -> Array:
-    """Sorted, as `np.unique` has them, but several times as fast."""
-    if numbers.max(initial=0) <= min(_SMALL_SPAN, 16 * len(numbers)):
-        present = np.zeros(int(numbers.max(initial=0)) + 1, bool)
-        present[numbers] = True
-        return np.flatnonzero(present).astype(numbers.dtype)
-    ordered = np.sort(numbers)
-    return ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
-
-
-def places_in(ids: Array, sought: Array) -> Array:
-    """The place of each of `sought` among the ascending `ids`, or -1."""
-    first, span = (int(ids[0]), int(ids[-1]) - int(ids[0]) + 1) if len(ids) else (0, 0)
-    if span > max(_SMALL_SPAN, len(ids)):
-        found = pc.index_in(pa.array(sought.astype(ids.dtype, copy=False)), pa.array(ids))
-        return np.array(found.fill_null(-1))
-    places = (sought.astype(INDEX, copy=False) - INDEX(first)).clip(max=span).view(np.int32)
-    if span == len(ids):
-        places[places == span] = -1
-        return places
-    table = np.full(span + 1, -1, np.int32)
-    table[ids - first] = np.arange(len(ids))
-    return table.take(places)
 
 
 def encode(values: Array) -> tuple[Array, Array]:

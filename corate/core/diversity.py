@@ -9,8 +9,9 @@ import numpy as np
 
 from corate.core.candidates import Candidates
 from corate.core.compiled import kernel, signed
-from corate.core.csr import distinct, indptr_in, places_in
+from corate.core.csr import indptr_in
 from corate.core.links import Links
+from corate.core.lookup import distinct, places_in
 from corate.core.packing import Array
 
 

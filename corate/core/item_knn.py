@@ -40,8 +40,7 @@ class Inverse(Packed):
     items: Array
     indptr: Array
     positions: Array
-    ticks: Array
-    learned: Array  # this or `ticks` is empty
+    weights: Array  # learned ones, or else the ticks of similarities
     offset: Array
 
 
@@ -59,12 +58,13 @@ def inverted(block: Neighbours, raters: Array, by_rating: bool) -> list[Inverse]
     learned, nothing = len(block.learned) and not by_rating, np.empty(0)
     tiles = []
     for tile in (block.between(*span) for span in pairwise(np.unique(cuts))):
-        labels, links = (np.arange(size, dtype=INDEX) for size in (len(tile.ids), tile.size))
-        indptr, positions, links = invert(tile.indptr, tile.indices, labels, links, len(raters))
-        ticks = np.empty(0, INDEX) if learned else tile.ticks.take(links)
-        weights = tile.learned.take(links) if learned else nothing
-        offset = tile.offset.take(links) if by_rating and len(tile.offset) else nothing
-        tiles.append(Inverse(tile.ids, indptr, positions, ticks, weights, offset))
+        rows = tile.indptr, tile.indices, np.arange(len(tile.ids), dtype=INDEX)
+        indptr, positions, weights = invert(
+            *rows, tile.learned if learned else tile.ticks, len(raters)
+        )
+        shifted = by_rating and len(tile.offset)
+        offset = invert(*rows, tile.offset, len(raters))[2] if shifted else nothing
+        tiles.append(Inverse(tile.ids, indptr, positions, weights, offset))
     return tiles
 
 
@@ -75,8 +75,8 @@ def rank(scoring: Scoring, own: CSR, seen: Pattern, table: Iterable[Inverse]) ->
         _ratings(scoring, own),
     )
     for tile in table:
-        weights, unit = (tile.learned, 1.0) if len(tile.learned) else (tile.ticks, 1 / RESOLUTION)
-        links = tile.indptr, tile.positions, weights, unit, tile.offset
+        unit = 1 / RESOLUTION if tile.weights.dtype == INDEX else 1.0
+        links = tile.indptr, tile.positions, tile.weights, unit, tile.offset
         span = int(tile.items[0]), len(tile.items)
         _rank(links, *span, ratings, (seen.indptr, seen.indices), options, best)
     found = best.scores > -np.inf

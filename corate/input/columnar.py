@@ -11,6 +11,7 @@ from corate.input import limits
 from corate.input.schema import Format, SourceSchema
 
 BATCH_ROWS = 1 << 20
+_BATCH_BYTES = 14 * limits.MIB
 _NAMES = {"parquet": "Parquet", "orc": "ORC"}
 _REPEATING = ("user", "item", "event", "title", "segment", "basket")
 
@@ -38,12 +39,22 @@ def columnar_tables(
         if text := [f.name for f in fields if f.type in (pa.string(), pa.large_string())]:
             parquet = _parquet(file, text, parquet.metadata)
         groups = range(parquet.num_row_groups)[start:stop]
+        rows = min(
+            [rows, *(_rows_that_fit(parquet.metadata.row_group(at), names) for at in groups)]
+        )
         batches = parquet.iter_batches(rows, groups, [*dict.fromkeys(names)], use_threads=False)
     try:
         for batch in batches:
             yield pa.table(batch).select(names)
     except (pa.ArrowException, OSError, KeyError) as error:
         raise Unreadable(f"the {_NAMES[schema.format]} data cannot be read ({error}).") from None
+
+
+def _rows_that_fit(group: pq.RowGroupMetaData, names: list[str]) -> int:
+    """Long ids make for short batches."""
+    chunks = map(group.column, range(group.num_columns))
+    size = sum(each.total_uncompressed_size for each in chunks if each.path_in_schema in names)
+    return max(_BATCH_BYTES * group.num_rows // size, 1) if size and group.num_rows else BATCH_ROWS
 
 
 def _parquet(file: BinaryIO, encoded: Sequence[str] = (), metadata: Any = None) -> pq.ParquetFile:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from corate.core.candidates import Candidates
-from corate.core.csr import distinct
 from corate.core.diversity import diversified
 from corate.core.links import Links, similarity_links
+from corate.core.lookup import distinct
 from corate.core.neighbours import Neighbours
 from corate.core.packing import Array
 from corate.engine import Blocks, Cache

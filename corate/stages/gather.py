@@ -10,7 +10,8 @@ from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from corate.core.csr import Pattern, distinct, places_in
+from corate.core.csr import Pattern
+from corate.core.lookup import distinct, places_in
 from corate.core.packing import Array
 from corate.engine import Blocks
 from corate.engine.spill import Spilled

@@ -9,7 +9,8 @@ import numpy as np
 
 from corate.core.baseline import Baseline
 from corate.core.centring import Comparison, residuals
-from corate.core.csr import CSR, Histogram, abreast, distinct, places_in
+from corate.core.csr import CSR, Histogram, abreast
+from corate.core.lookup import distinct, places_in
 from corate.core.measures import MEASURES
 from corate.core.neighbours import Neighbours
 from corate.core.packing import Array
@@ -24,6 +25,7 @@ from corate.stages.blocks import cut_to_fit, neighbour_room
 from corate.stages.gather import Rows
 
 _USERS_INDEXED = 1 << 21  # beyond this many, a task numbers anew those that its items have
+_NUMBERING_ROOM = 2  # which takes as much memory again
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,7 @@ def _compared(matrix: Matrix, settings: Settings) -> _Compared:
 def _transposed(rows: Blocks[CSR], matrix: Matrix, settings: Settings) -> Blocks[CSR]:
     """Block i is partition i, with a row for each item of a range."""
     sizes = np.maximum(matrix.items.counts, neighbour_room(settings, "item", len(matrix.items)))
+    sizes *= _NUMBERING_ROOM if matrix.users.total > _USERS_INDEXED else 1
     work = matrix.users.lengths.pairs(settings.neighbours.max_raters)
     cuts = cut_to_fit(sizes, work, rows.engine, settings)
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from corate.core.candidates import Candidates
-from corate.core.csr import distinct, pair_keys
+from corate.core.csr import pair_keys
+from corate.core.lookup import distinct
 from corate.core.neighbours import Neighbours
 from corate.core.packing import Array
 from corate.core.ranked import best_of, plain, summed

@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corate.core.csr import Pattern, distinct, places_in
+from corate.core.csr import Pattern
+from corate.core.lookup import distinct, places_in
 from corate.core.neighbours import Neighbours
 from corate.core.packing import Array
 from corate.data.attributes import by_number

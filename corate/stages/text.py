@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corate.core.csr import distinct, pair_keys, split_keys
+from corate.core.csr import pair_keys, split_keys
+from corate.core.lookup import distinct
 from corate.data.cells import stated
 from corate.data.ids import IdCounts, encode_ids
 from corate.data.interactions import Catalogue

@@ -6,6 +6,7 @@ the JVM, which Hadoop's file systems need, has no substitute.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, repeat
@@ -96,7 +97,10 @@ def heap_per_task(sc: SparkContext) -> int:
     """Bytes of an executor's heap for each running task."""
     with suppress(*_MOVED):
         if str(sc.master).partition("[")[0] == "local":
-            return jvm().java.lang.Runtime.getRuntime().maxMemory() // sc.defaultParallelism
+            runtime = jvm().java.lang.Runtime.getRuntime()
+            threads = re.match(r"local\[(\d+)", sc.master)
+            usual = runtime.availableProcessors() if "*" in sc.master else 1
+            return runtime.maxMemory() // (int(threads[1]) if threads else usual)
         # Unless told otherwise, a standalone executor takes all the cores of its worker.
         executors = sc._jsc.sc().statusStore().executorList(True)
         cores = [executors.apply(at).totalCores() for at in range(executors.size())]

@@ -29,9 +29,9 @@ _LIGHT_KEY = "spark.corate.compilesLightly"
 _DEFAULTS = {
     "spark.buffer.size": "1048576",
     "spark.python.worker.memory": "64m",  # what a shuffle gathers into one message to the JVM
-    # Workers reuse the memory of one block for the next. Fresh pages cost more than the copying.
-    "spark.executorEnv.GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0"
-    ":glibc.malloc.trim_threshold=0x40000000",
+    # One allocator, with huge pages: faults on small ones cost a worker more than its copying.
+    "spark.executorEnv.GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    "spark.executorEnv.ARROW_DEFAULT_MEMORY_POOL": "system",
 }
 _LOCAL_DEFAULTS = {
     "spark.ui.enabled": "false",
