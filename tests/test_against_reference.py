@@ -80,7 +80,8 @@ def test_job_equals_reference_when_no_task_may_hold_all_rows_or_users(method, se
     engine.shares_memory = False
     rows, chosen, _, events = random_case(rng, "cosine", "offset")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("corate.core.csr._SMALL_SPAN", 0)
+        for module in ("csr", "lookup"):
+            patch.setattr(f"corate.core.{module}.SMALL_SPAN", 0)
         patch.setattr("corate.stages.neighbours._USERS_INDEXED", 0)
         patch.setattr("corate.data.ids._SAMPLED", 4)
         check(

@@ -1,75 +1,122 @@
 """From a candidate's signals to the ranker's features, and from those to its score."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from corate.core.compiled import kernel
+from corate.core.compiled import inlined, kernel
 from corate.core.measures import settle
 from corate.core.packing import Array
 from corate.core.retrieval import Retrieved
+from corate.core.vectors import prefetch
 
 FORMS = "share of the best", "log share", "log"  # in which each signal enters; all are 0 at 0
 _LOGIT_RESOLUTION = 1e5  # float32 features make nothing finer meaningful
 
 
-def features_of(found: Retrieved, signals: Array, item_features: Array) -> Array:
-    """A row for each of `found`: the `FORMS` of each of the `signals`, then the item's features."""
-    return _features(found.indptr, found.ends, found.items, found.signals, signals, item_features)
+class Scored(NamedTuple):
+    """For each row of the retrieved items, and then for each user."""
+
+    logits: Array
+    shares: Array  # softmax over the user's candidates
+    signalled: Array  # whether any signal speaks for it
+    usual: Array  # the mean item features of the user's candidates
 
 
-def shares_of(
-    found: Retrieved, features: Array, weights: Array, bonus: Array
-) -> tuple[Array, Array]:
-    """Each row's logit, with its item's `bonus`, and its softmax share of the user's candidates."""
-    return _shares(found.indptr, found.ends, features, weights, bonus.take(found.items))
+def features_of(found: Retrieved, signals: Array, item_features: Array, rows: Array) -> Array:
+    """For `rows`, which come by user: the `FORMS` of each signal, then the item's features."""
+    return _features(_arrays(found), signals, item_features, rows)
+
+
+def score(
+    found: Retrieved, signals: Array, item_features: Array, weights: Array, bonus: Array
+) -> Scored:
+    """`weights` has a row for each user, and `bonus` a term of the logit for each item."""
+    return Scored(*_score(_arrays(found), signals, item_features, weights, bonus))
+
+
+def _arrays(found: Retrieved) -> tuple[Array, ...]:
+    return found.indptr, found.ends, found.items, found.signals
+
+
+@inlined
+def _find_best(found: tuple, signals: Array, user: int, best: Array) -> None:
+    indptr, ends, _, values = found
+    for at in range(len(signals)):
+        best[at] = 1e-9
+    for row in range(indptr[user], ends[user]):
+        for at in range(len(signals)):
+            best[at] = max(best[at], values[row, signals[at]])
+
+
+@inlined
+def _forms(value: float, best: float) -> tuple:
+    one = np.float32(1)
+    share = min(value / best, one)
+    return share, np.log(one + share * np.float32(50)), np.log(one + value * np.float32(1000))
 
 
 @kernel
-def _features(
-    indptr: Array, ends: Array, items: Array, values: Array, signals: Array, item_features: Array
-) -> Array:
-    width = 3 * len(signals)
-    features = np.zeros((len(items), width + item_features.shape[1]), np.float32)
-    best, one = np.empty(len(signals), np.float32), np.float32(1)
-    for user in range(len(ends)):
-        best[:] = 1e-9
-        for row in range(indptr[user], ends[user]):
-            for at, signal in enumerate(signals):
-                best[at] = max(best[at], values[row, signal])
-        for row in range(indptr[user], indptr[user + 1]):
-            for at, signal in enumerate(signals):
-                value = values[row, signal]
-                if value > 0:
-                    share = min(value / best[at], one)
-                    features[row, 3 * at] = share
-                    features[row, 3 * at + 1] = np.log(one + share * np.float32(50))
-                    features[row, 3 * at + 2] = np.log(one + value * np.float32(1000))
-            for at in range(item_features.shape[1]):
-                features[row, width + at] = item_features[items[row], at]
+def _features(found: tuple, signals: Array, item_features: Array, rows: Array) -> Array:
+    indptr, _, items, values = found
+    width, best, user = 3 * len(signals), np.empty(len(signals), np.float32), -1
+    features = np.zeros((len(rows), width + item_features.shape[1]), np.float32)
+    for place, row in enumerate(rows):
+        while row >= indptr[user + 1]:
+            user += 1
+            _find_best(found, signals, user, best)
+        for at, signal in enumerate(signals):
+            if values[row, signal] > 0:
+                for form, feature in enumerate(_forms(values[row, signal], best[at])):
+                    features[place, 3 * at + form] = feature
+        for at in range(item_features.shape[1]):
+            features[place, width + at] = item_features[items[row], at]
     return features
 
 
 @kernel
-def _shares(
-    indptr: Array, ends: Array, features: Array, weights: Array, bonus: Array
-) -> tuple[Array, Array]:
-    logits, shares = np.empty(len(features)), np.empty(len(features))
+def _score(
+    found: tuple, signals: Array, item_features: Array, weights: Array, bonus: Array
+) -> tuple[Array, Array, Array, Array]:
+    """The features are weighed as they are made: stored, they would take longer than all else."""
+    indptr, ends, items, values = found
+    width, count, best = (
+        3 * len(signals),
+        item_features.shape[1],
+        np.empty(len(signals), np.float32),
+    )
+    logits, shares = np.empty(len(items)), np.empty(len(items))
+    signalled, usual = np.zeros(len(items), np.bool_), np.zeros((len(ends), count))
+    flat = item_features.ravel()
     for user in range(len(ends)):
+        _find_best(found, signals, user, best)
         highest, total = -np.inf, 0.0
         for row in range(indptr[user], indptr[user + 1]):
-            even, odd = float(bonus[row]), 0.0  # two sums, as each addition waits for the last
-            for at in range(1, features.shape[1], 2):
-                even += features[row, at - 1] * weights[user, at - 1]
-                odd += features[row, at] * weights[user, at]
-            if features.shape[1] % 2:
-                even += features[row, -1] * weights[user, -1]
-            logits[row] = settle(even + odd, _LOGIT_RESOLUTION)
-            highest = max(highest, logits[row]) if row < ends[user] else highest
+            item, coming = items[row], items[min(row + 8, len(items) - 1)]
+            prefetch(flat, coming * count)
+            prefetch(flat, (coming + 1) * count - 1)
+            prefetch(bonus, coming)
+            personal, general = 0.0, float(bonus[item])
+            for at, signal in enumerate(signals):
+                if values[row, signal] > 0:
+                    signalled[row] = True
+                    for form, feature in enumerate(_forms(values[row, signal], best[at])):
+                        personal += feature * weights[user, 3 * at + form]
+            for at in range(count):
+                general += item_features[item, at] * weights[user, width + at]
+            logits[row] = settle(personal + general, _LOGIT_RESOLUTION)
+            if row < ends[user]:
+                highest = max(highest, logits[row])
+                for at in range(count):
+                    usual[user, at] += item_features[item, at]
+        for at in range(count):
+            usual[user, at] /= max(ends[user] - indptr[user], 1)
         for row in range(indptr[user], indptr[user + 1]):
             shares[row] = np.exp(min(logits[row] - highest, 50.0))
             total += shares[row] * (row < ends[user])
         for row in range(indptr[user], indptr[user + 1]):
             shares[row] = settle(min(shares[row] / total, 1.0)) if total else 0.0
-    return logits, shares
+    return logits, shares, signalled, usual
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 from corate.core import softmax
 from corate.core.candidates import Candidates, Kind
 from corate.core.csr import indptr_of
-from corate.core.features import FORMS, best_rows, features_of, shares_of
+from corate.core.features import FORMS, Scored, best_rows, features_of, score
 from corate.core.links import Link, Links
 from corate.core.packing import INDEX, Array
 from corate.core.reasons import KIND_OF, Listed, explained
@@ -81,8 +81,11 @@ class Ranker:
         return np.array([kind * len(self.offered) for kind in kinds], INDEX)
 
     def choices(self, examples: Examples) -> softmax.Choices:
-        features = features_of(examples.found, np.array(self.signals, int), self.items.values)
+        features = self.features(examples.found, np.arange(len(examples.hits)))
         return softmax.Choices(examples.found.indptr, features, examples.hits, examples.users)
+
+    def features(self, found: Retrieved, rows: Array) -> Array:
+        return features_of(found, np.array(self.signals, int), self.items.values, rows)
 
 
 class Ranking:
@@ -131,7 +134,7 @@ class Ranking:
         """A score for each of the evidence's `asked`, on the scale of its user's list."""
         scores = []
         for part, _, found in self._batches(evidence):
-            shares = self._scored(part, found)[-1]
+            shares = self._scored(part, found)[1].shares
             scores.append(
                 shares[np.arange(len(shares)) >= np.repeat(found.ends, np.diff(found.indptr))]
             )
@@ -142,19 +145,14 @@ class Ranking:
         parts, kinds = [], self._ranker.feature_kinds
         personal, signals = len(FORMS) * len(self._ranker.signals), list(self._ranker.signals)
         for part, own, found in self._batches(replace(evidence, asked=None)):
-            features, weights, logits, shares = self._scored(part, found)
+            weights, (logits, shares, signalled, usual) = self._scored(part, found)
             lengths = np.diff(found.indptr)
-            owners = np.repeat(np.arange(len(lengths)), lengths)
-            signalled = features[:, : personal : len(FORMS)].any(axis=1)
-            known = np.bincount(owners, signalled, len(lengths)) > 0
-            logits[~(signalled if personal_only else known[owners])] = -np.inf
+            if not personal_only:
+                signalled = np.repeat(np.diff(indptr_of(signalled)[found.indptr]) > 0, lengths)
+            logits[~signalled] = -np.inf
             rows = best_rows(found.indptr, found.ends, found.items, logits, depth)
-            users, chosen = owners[rows], features[rows]
-            firsts = found.indptr[:-1][lengths > 0]
-            usual = np.zeros((len(lengths), features.shape[1] - personal), np.float32)
-            usual[lengths > 0] = (
-                np.add.reduceat(features[:, personal:], firsts) / lengths[lengths > 0, None]
-            )
+            users = np.searchsorted(found.indptr, rows, "right") - 1
+            chosen = self._ranker.features(found, rows)
             chosen[:, personal:] -= usual[users]
             chosen *= weights[users]
             terms = np.column_stack(
@@ -166,13 +164,15 @@ class Ranking:
             parts.append(explained(listed, part, own, self._links, self._marks))
         return Candidates.joined(parts)
 
-    def _scored(self, part: Evidence, found: Retrieved) -> tuple[Array, Array, Array, Array]:
-        """Features, each user's weights, logits and shares."""
+    def _scored(self, part: Evidence, found: Retrieved) -> tuple[Array, Scored]:
+        """With each user's weights."""
         ranker = self._ranker
         assert ranker.weights is not None
-        features = features_of(found, np.array(ranker.signals, int), ranker.items.values)
-        weights = ranker.weights.of(part.user_features(ranker.now))
-        return features, weights, *shares_of(found, features, weights, ranker.bonus)
+        weights, signals = (
+            ranker.weights.of(part.user_features(ranker.now)),
+            np.array(ranker.signals, int),
+        )
+        return weights, score(found, signals, ranker.items.values, weights, ranker.bonus)
 
     def _batches(
         self, evidence: Evidence, sourcing: Sourcing | None = None
@@ -183,7 +183,7 @@ class Ranking:
             max(_BATCH_CANDIDATES // self._ranker.quota, 1),
         )
         for first in range(0, max(len(evidence.ids), 1), step):
-            part = evidence.between(first, first + step)
+            part = evidence.between(first, first + step) if step < len(evidence.ids) else evidence
             own, seeds, again = part.expanded(self._ranker.now, self._ranker.items.repeats)
             given = (*part.given(), again)
             found = retrieve(

@@ -97,6 +97,8 @@ def _bought_repeatedly(listed: Listed, evidence: Evidence) -> Array:
 
 def _of_pairs(found: Candidates, listed: Listed) -> Candidates:
     """An entry for each listed pair: a blank one where `found` has none."""
+    if not len(found.user):
+        return Candidates.blank(len(listed.users), found.kinds.shape[1])
     blank = Candidates.blank(1, found.kinds.shape[1])
     keys, wanted = pair_keys(found.user, found.item), pair_keys(listed.users, listed.items)
     order = np.append(np.argsort(keys), len(keys))

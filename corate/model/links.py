@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+from operator import attrgetter
+
 import numpy as np
 import pyarrow as pa
 
@@ -12,30 +15,27 @@ from corate.core.retrieval import LinkIndex
 from corate.model.row_groups import RowGroups
 from corate.runs import Run
 
+_ROWS_OF_A_SMALL_GROUP = 1000
+
 
 class StoredLinks:
     """`index` has room for all links, but takes memory only for those that have been fetched."""
 
     def __init__(self, run: Run, item_count: int) -> None:
-        self._table = table = RowGroups(run, "model_links")
-        self._lowest = np.array([group.lowest for group in table.groups], np.int64)
-        self._highest = np.array([group.highest for group in table.groups], np.int64)
-        self._unread, self._filled = np.ones(len(table.groups), bool), 0
-        self._at_hand = np.zeros(item_count * len(Link), bool)
+        self._table = RowGroups(run, "model_links")
+        self._groups = sorted(self._table.groups, key=attrgetter("lowest"))
+        self._lowest = [group.lowest for group in self._groups]
+        self._at_hand, self._filled = np.zeros(item_count * len(Link), bool), 0
         room = run.manifest["facts"]["model"]["most_links"]
         rows = np.zeros((item_count, len(Link), 2), INDEX)
         self.index = LinkIndex(rows, np.empty(room, INDEX), np.empty(room, np.float32))
 
     def fetch(self, rows: Array) -> None:
         """`rows` are numbered as those of `Links` are."""
-        rows = np.sort(rows[~self._at_hand[rows]])
-        if not len(rows):
-            return
-        named = np.searchsorted(rows, self._lowest) < np.searchsorted(rows, self._highest, "right")
-        for number in np.flatnonzero(named & self._unread):
-            self._add(self._table.read(self._table.groups[number]))
-            self._unread[number] = False
-        self._at_hand[rows] = True
+        for row in rows.tolist():
+            if not self._at_hand[row] and (place := bisect_right(self._lowest, row)):
+                self._add(self._table.read(self._groups[place - 1]), row)
+            self._at_hand[row] = True
 
     def of_kind(self, kind: Link, items: Array) -> Links:
         """With a row for each of the ascending `items`."""
@@ -45,13 +45,15 @@ class StoredLinks:
         links = self.index.targets[entries], self.index.values[entries]
         return Links(items, indptr_of(spans[:, 1] - spans[:, 0]), *links)
 
-    def _add(self, part: pa.Table) -> None:
-        rows, targets, values = map(pa.concat_arrays, (column.chunks for column in part.columns))
-        offsets = np.frombuffer(targets.buffers()[1], np.int32, len(part) + 1)
-        bounds = self._filled + offsets.astype(np.int64) // 4
-        new, size = slice(bounds[0], bounds[-1]), bounds[-1] - bounds[0]
-        self.index.targets[new] = np.frombuffer(targets.buffers()[2], "<u4", size)
-        self.index.values[new] = np.frombuffer(values.buffers()[2], "<f4", size)
-        kinds, items = np.divmod(rows.to_numpy(), len(self.index.rows))
-        self.index.rows[items, kinds] = np.column_stack([bounds[:-1], bounds[1:]])
-        self._filled, self._at_hand[rows.to_numpy()] = int(bounds[-1]), True
+    def _add(self, part: pa.Table, wanted: int) -> None:
+        """Copying takes longer than reading, so a small group gives only the row that is wanted."""
+        rows, targets, values = part.columns
+        whole = len(part) > _ROWS_OF_A_SMALL_GROUP
+        for place, row in enumerate(rows.to_pylist()):
+            if (whole or row == wanted) and not self._at_hand[row]:
+                own = np.frombuffer(targets[place].as_buffer(), "<u4")
+                span = self._filled, self._filled + len(own)
+                self.index.targets[slice(*span)] = own
+                self.index.values[slice(*span)] = np.frombuffer(values[place].as_buffer(), "<f4")
+                kind, item = divmod(row, len(self.index.rows))
+                self.index.rows[item, kind], self._filled, self._at_hand[row] = span, span[1], True

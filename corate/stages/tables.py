@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TypeVar
 
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from corate.core.csr import Pattern
 from corate.core.lookup import distinct, places_in
 from corate.core.neighbours import Neighbours
-from corate.core.packing import Array
+from corate.core.packing import INDEX, Array
 from corate.data.attributes import by_number
 from corate.data.ids import decode_ids
 from corate.data.interactions import Sources
@@ -34,11 +34,8 @@ class _Ids:
 
 def item_neighbour_table(neighbours: Blocks[Neighbours], matrix: Matrix) -> Table:
     ids = matrix.items.ids
-
-    def decode(part: Neighbours) -> pa.Table:
-        return _neighbour_part("item", part, part.per_entry(part.ids), part.indices, ids.value)
-
-    return Table(neighbours.flat_map(in_parts).map(decode), neighbours_schema("item"))
+    parts = neighbours.flat_map(in_parts).map(lambda part: _neighbour_part("item", part, ids.value))
+    return Table(parts, neighbours_schema("item"))
 
 
 def user_neighbour_table(neighbours: Blocks[Neighbours], matrix: Matrix, cache: Cache) -> Table:
@@ -46,29 +43,25 @@ def user_neighbour_table(neighbours: Blocks[Neighbours], matrix: Matrix, cache: 
 
     def with_ids(block: Neighbours, table: Iterator[_Ids]) -> tuple[Neighbours, _Ids]:
         named = distinct(block.named)
-        kept = {
-            int(own.numbers[0]): own.texts.filter(places_in(named, own.numbers) >= 0)
-            for own in table
-        }
+        kept = {}
+        for own in table:
+            span = np.searchsorted(named, np.array([own.numbers[0], own.numbers[-1] + 1], INDEX))
+            kept[int(own.numbers[0])] = own.texts.take(named[slice(*span)] - own.numbers[0])
         return block, _Ids(named, pa.concat_arrays([kept[first] for first in sorted(kept)]))
 
     def decode(pair: tuple[Neighbours, _Ids]) -> Iterator[pa.Table]:
         block, ids = pair
-        for part in in_parts(block):
-            own = part.per_entry(places_in(ids.numbers, part.ids))
-            yield _neighbour_part(
-                "user", part, own, places_in(ids.numbers, part.indices), ids.texts
-            )
+        own, others = (places_in(ids.numbers, each) for each in (block.ids, block.indices))
+        for part in in_parts(replace(block, ids=own, indices=others)):
+            yield _neighbour_part("user", part, ids.texts)
 
     table = cache.compute(matrix.blocks.map(lambda block: _Ids(block.ratings.ids, block.user_ids)))
     return Table(neighbours.cross(table, with_ids).flat_map(decode), neighbours_schema("user"))
 
 
-def _neighbour_part(
-    axis: Axis, part: Neighbours, own: Array, others: Array, ids: pa.Array
-) -> pa.Table:
+def _neighbour_part(axis: Axis, part: Neighbours, ids: pa.Array) -> pa.Table:
     figures = [part.rank, part.similarity, part.overlap.view(np.int32), part.weight]
-    columns = [decode_ids(own, ids), decode_ids(others, ids), *figures]
+    columns = [decode_ids(part.per_entry(part.ids), ids), decode_ids(part.indices, ids), *figures]
     return pa.table(columns, neighbours_schema(axis).names)
 
 
