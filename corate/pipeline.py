@@ -225,6 +225,12 @@ class Stages:
             lists = stage.lists()
             if self.matrix.has_ratings and Signal.ITEM in learned.signals:
                 by_item = self._scorer("item", self.offered * 1.0, 0)
+                if (
+                    self.settings.prediction.formula != "offset"
+                ):  # the table without weights will do
+                    by_item = replace(
+                        by_item, table=self.neighbours["item"].nearest(by_item.table.k)
+                    )
                 lists = with_predictions(self.users, lists, by_item.of_pairs)
         return Ranked(lists, matched, stage)
 
@@ -245,6 +251,8 @@ class Stages:
         by_user = matched = None
         if Signal.USER in signals:
             scorer = self._scorer("user", self.offered * 1.0, _SIGNAL_DEPTH * quota)
+            if settings.users_vote_lightly(matrix.has_times):
+                scorer = replace(scorer, table=scorer.table.nearest(-(-scorer.table.k // 3)))
             with self.progress.stage("scores"):
                 by_user = scorer.best().map(Candidates.of)
         if Signal.CONTENT in signals:

@@ -64,8 +64,18 @@ def followers(values: Visits, items: range, norms: Array) -> Links:
     return Links(np.arange(items.start, items.stop, dtype=INDEX), indptr, others, strengths)
 
 
+@kernel
 def _windows(steps: Array) -> tuple[Array, Array]:
-    return np.searchsorted(steps, steps - REACH), np.searchsorted(steps, steps + REACH, "right")
+    """For each entry, the first within reach of it, and the first after those."""
+    firsts, ends = np.empty_like(steps), np.empty_like(steps)
+    first = end = 0
+    for at, step in enumerate(steps):
+        while steps[first] < step - REACH:
+            first += 1
+        while end < len(steps) and steps[end] <= step + REACH:
+            end += 1
+        firsts[at], ends[at] = first, end
+    return firsts, ends
 
 
 @kernel

@@ -76,11 +76,14 @@ class Settings(Section):
         beside = axis == "item" and len(self.scoring_axes) == 2
         return -(-2 * self.neighbours.k // 3) if beside else self.neighbours.k
 
+    def users_vote_lightly(self, has_times: bool) -> bool:
+        """Beside item neighbours and times, the nearest third of a user's neighbours, weighed by
+        similarity, tell the ranker as much as all of them with learned weights."""
+        return has_times and self.ranker.backtest in (None, "time") and len(self.scoring_axes) == 2
+
     def learns_weights(self, axis: Axis, has_times: bool) -> bool:
-        """Beside item neighbours and times, the users' learned weights add only cost."""
-        timed = has_times and self.ranker.backtest in (None, "time")
-        spared = axis == "user" and timed and len(self.scoring_axes) == 2
-        return self.neighbours.weights == "learned" and not spared
+        light = axis == "user" and self.users_vote_lightly(has_times)
+        return self.neighbours.weights == "learned" and not light
 
     @property
     def needs_spark(self) -> bool:

@@ -34,6 +34,11 @@ class NeighbourTable:
     rows: Rows[CSR]  # the ratings, with a row for each user or item
     k: int
 
+    def nearest(self, k: int) -> NeighbourTable:
+        if k >= self.k:
+            return self
+        return NeighbourTable(self.blocks.map(lambda block: block.nearest(k)), self.rows, k)
+
 
 def find_neighbours(
     axis: Axis, matrix: Matrix, users: Blocks[UserBlock], settings: Settings, cache: Cache

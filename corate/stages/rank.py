@@ -177,15 +177,14 @@ def with_predictions(
     lists: Blocks[Candidates],
     predictor: Callable[[Blocks[Pattern]], Blocks[Scores]],
 ) -> Blocks[Candidates]:
-    """Ask the predictor for the rows that have no predicted rating yet."""
+    """The predictor's ratings, where it has any, in place of those that the rows have."""
 
-    def missing(block: UserBlock, own: Candidates) -> Pattern:
-        rows = np.isnan(own.predicted)
-        return Pattern.from_pairs(block.ratings.ids, own.user[rows], own.item[rows])
+    def pairs(block: UserBlock, own: Candidates) -> Pattern:
+        return Pattern.from_pairs(block.ratings.ids, own.user, own.item)
 
     def completed(own: Candidates, answers: Scores) -> Candidates:
         (found, places), predicted = answers.find(own.user, own.item), own.predicted.copy()
         predicted[found] = answers.predicted[places]
         return replace(own, predicted=predicted)
 
-    return lists.zip(predictor(users.zip(lists, missing)), completed)
+    return lists.zip(predictor(users.zip(lists, pairs)), completed)

@@ -62,9 +62,8 @@ def weigh(
     weigher = Weigher(
         matrix.scale, settings, density, settings.learns_weights(axis, matrix.has_times)
     )
-    blocks, k = table.blocks, min(settings.k_of(axis), table.k)
-    if k < table.k:
-        blocks = cache.persist(blocks.map(lambda block: block.nearest(k)))
-    if weigher.needs_rows:
-        blocks = cache.compute(gather(blocks, table.rows, weigher, Neighbours.stacked, settings))
-    return NeighbourTable(blocks, table.rows, k)
+    table = table.nearest(settings.k_of(axis))
+    if not weigher.needs_rows:
+        return replace(table, blocks=cache.persist(table.blocks))
+    weighed = gather(table.blocks, table.rows, weigher, Neighbours.stacked, settings)
+    return replace(table, blocks=cache.compute(weighed))
