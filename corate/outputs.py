@@ -138,7 +138,8 @@ def audiences(
 def descriptions(today: Stages, ranked: Ranked, sources: Sources) -> dict[str, Table]:
     """The tables that say what the lists were made from."""
     matrix, output, cache = today.matrix, today.settings.output, today.cache
-    found = {"items": tables.item_table(matrix, sources), "users": tables.user_table(matrix)}
+    items = tables.item_table(matrix, sources, today.settings.input.items_title)
+    found = {"items": items, "users": tables.user_table(matrix)}
     if output.history:
         found["history"] = tables.history_table(matrix)
     neighbours = {axis: table.blocks for axis, table in today.weights.items()}

@@ -45,12 +45,12 @@ class Recommend(Similarity):
 
     def deal_to_join(self, key: str | int, value: Any) -> Records:
         """neighbours or ratings -> (block of rows, block of columns), the same"""
-        blocks = self.plan.blocks
+        blocks, column_blocks = self.plan.blocks, self.plan.column_blocks
         if isinstance(key, str):
-            for columns in range(blocks):
+            for columns in range(column_blocks):
                 yield (block_of(key, blocks), columns), [key, value]
         else:
-            for columns, piece in by_block(value, "column", blocks):
+            for columns, piece in by_block(value, "column", column_blocks):
                 for rows in range(blocks):
                     yield (rows, columns), piece
 

@@ -158,3 +158,30 @@ def test_a_refund_takes_back_the_latest_purchases_and_a_full_one_bars_the_item(l
     assert history[history.user == "a"]["item"].tolist() == ["again", "kept"]
     assert set(found[found.user == "a"]["item"]) == {"again", "kept"}
     assert (facts["ratings"], facts["cancelled"], facts["repeats"]) == (5, 5, 0)
+
+
+def test_an_item_that_is_counted_in_other_units_counts_as_any_other(local, tmp_path):
+    def similar(unit, stray=1):
+        rows = [(u, i, r * (unit if i == "i3" else 1)) for u, i, r, _ in ROWS]
+        rows.append(("u0", "i4", stray))
+        lines = ["household_id,item,quantity", *(",".join(map(str, row)) for row in rows)]
+        (tmp_path / "log.csv").write_text("\n".join(lines))
+        return run_file(local, tmp_path / "log.csv", settings_of(), "similar_items")[0]
+
+    assert similar(10_000).equals(similar(1))
+    assert not similar(100).equals(similar(1))
+    plain, strayed = (similar(1, each).groupby("item")["score"].sum() for each in (1, 10**30))
+    assert strayed["i4"] / strayed.mean() > 0.8 * plain["i4"] / plain.mean()
+
+
+def test_titles_come_from_the_column_that_is_named(local, tmp_path):
+    (tmp_path / "log.csv").write_text("user,item\nann,1\nbob,1\n")
+    (tmp_path / "items.csv").write_text("item,name,Kind\n1,X7,Bananas\n")
+
+    def titles(**changes):
+        given = tmp_path / "log.csv", settings_of(**changes), "items"
+        return run_file(local, *given, items=tmp_path / "items.csv")[0]["title"].tolist()
+
+    assert (titles(), titles(input__items_title="Kind")) == (["X7"], ["Bananas"])
+    with pytest.raises(InputError, match='items_title names the column "label"'):
+        titles(input__items_title="label")

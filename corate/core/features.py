@@ -1,6 +1,6 @@
 """From a candidate's signals to the ranker's features, and from those to its score."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,7 +50,7 @@ def _find_best(found: tuple, signals: Array, user: int, best: Array) -> None:
 
 
 @inlined
-def _forms(value: float, best: float) -> tuple:
+def _forms(value: Any, best: Any) -> tuple:
     one = np.float32(1)
     share = min(value / best, one)
     return share, np.log(one + share * np.float32(50)), np.log(one + value * np.float32(1000))

@@ -22,7 +22,7 @@ def places_in(ids: Array, sought: Array) -> Array:
     """The place of each of `sought` among the ascending `ids`, or -1."""
     first, span = (int(ids[0]), int(ids[-1]) - int(ids[0]) + 1) if len(ids) else (0, 0)
     if span > max(SMALL_SPAN, len(ids)):
-        return _searched(np.require(ids, requirements="CW"), np.require(sought, ids.dtype, "CW"))
+        return _searched(np.array(ids), np.array(sought, ids.dtype))
     places = (sought.astype(INDEX, copy=False) - INDEX(first)).clip(max=span).view(np.int32)
     if span == len(ids):
         places[places == span] = -1

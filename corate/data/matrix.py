@@ -42,6 +42,7 @@ class Partitioned:
     item_ids: Broadcast[pa.Array]
     feedback: Feedback
     rating_column: str
+    has_quantities: bool  # whether values are counts, without the weights of events
     values: Extremes  # these two are of the rows that are learned from
     timeline: Timeline
 
@@ -91,7 +92,8 @@ class Users:
 
 @dataclass(frozen=True)
 class Matrix:
-    source: Partitioned
+    logged: Partitioned
+    source: Partitioned  # the same, in like units
     blocks: Blocks[UserBlock]  # cut as `source` is
     users: Users
     items: Items

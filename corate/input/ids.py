@@ -12,6 +12,8 @@ from corate.data.cells import PADDING, as_text, distinct, flags, may_hold
 # What pandas, a spreadsheet or a decimal type makes of a whole number.
 _WITH_ZERO_FRACTION = r"^(-?(?:0|[1-9]\d*))(?:\.0+|,0)$|^(0)E-\d+$"
 _ROUNDED = r"^-?\d([.,]\d+)?[eE]\+\d\d$"
+# R writes 900000 so, and loses nothing by it. What rounds ids keeps more digits, or writes E.
+_SHORTENED = r"^[1-9](\.\d\d?)?e\+(0[5-9]|1[0-4])$"
 
 
 class Ids(NamedTuple):
@@ -48,6 +50,9 @@ def spell(
         numbers = values.to_numpy(zero_copy_only=False)
         rounded = np.abs(numbers) > 2.0 ** (np.finfo(numbers.dtype).nmant + 1)
     elif may_hold(names, b".,+-"[: 4 if pa.types.is_decimal(values.type) else 3]):
+        if not as_typed and (short := pc.match_substring_regex(names, _SHORTENED)).true_count:
+            numbers = pc.round(names.filter(short).cast(pa.float64())).cast(pa.int64())
+            names = pc.replace_with_mask(names, short.fill_null(False), numbers.cast(names.type))
         rounded = flags(pc.match_substring_regex(names, _ROUNDED))
         zeros = pc.match_substring_regex(names, _WITH_ZERO_FRACTION)
         fractional = names.filter(zeros)

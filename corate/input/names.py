@@ -28,7 +28,7 @@ USUAL = {
             f"{_ids(_USERS)} uid",
             _USERS,
             "email customeremail useremail",
-            "username customername person",
+            "username customername person householdid householdkey household",
             "name",
         ],
         "item": [

@@ -82,7 +82,10 @@ class Findings:
         size = max(ratings, rows * min(settings.neighbours.k, rows))
         blocks = min(math.ceil(size / settings.engine.block_ratings), rows)
         until = sum((split.timeline for split in rest), first.timeline).credible_until
-        return replace(plan, credible_until=until, columns=columns, blocks=blocks)
+        plan = replace(plan, credible_until=until, columns=columns, blocks=blocks)
+        return replace(
+            plan, column_blocks=min(math.ceil(ratings / settings.engine.block_ratings), columns)
+        )
 
     def _refuse(self, kind: str, more: str = "") -> None:
         """Raise the first fault of this kind, if there is one."""

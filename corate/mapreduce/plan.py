@@ -24,7 +24,8 @@ class Plan:
     scale: Scale = field(default_factory=EventScale)  # the default is for input without ratings
     credible_until: float = math.inf
     columns: int = 0
-    blocks: int = 1
+    blocks: int = 1  # of rows
+    column_blocks: int = 1
 
     @property
     def comparison(self) -> Comparison:

@@ -58,13 +58,16 @@ def best_items(links: pa.Table, ratings: pa.Table, plan: Plan) -> Records:
     chosen, scale = plan.settings.recommend, plan.scale
     by_rating = chosen.rank_by == "rating"
     resolution = scale.resolution if by_rating and isinstance(scale, RatingScale) else RESOLUTION
+    preferences = scale.preference(values)
+    barred_to = np.full(len(item_ids), -1)  # the last user who had each item
     for stripe in joined:
+        barred_to[own.get(stripe.row, [])] = stripe.row
         link, rated = (stripe.left, stripe.right) if by_user else (stripe.right, stripe.left)
         if by_rating:
             scores = _predicted(stripe, similarities[link], offsets[link], values[rated], plan)
         else:
-            scores = stripe.sum(similarities[link] * scale.preference(values[rated]))
-        unseen = ~np.isin(stripe.others, own.get(stripe.row, []))
+            scores = stripe.sum(similarities[link] * preferences[rated])
+        unseen = barred_to[stripe.others] != stripe.row
         scored = [
             (item_ids[stripe.others[at]], score)
             for at, score in contenders(scores, unseen, chosen.n, resolution)

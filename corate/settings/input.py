@@ -37,6 +37,9 @@ class InputSettings(Section):
         False, description="Keep ids such as `17850.0` and `9.78E+12` as they are written."
     )
     items_id: str | None = Field(None, description="The id column of `--items`, if it differs.")
+    items_title: str | None = Field(
+        None, description="The column of titles in `--items`, if it is not `title` or `name`."
+    )
     users_id: str | None = Field(None, description="The id column of `--users`, if it differs.")
     format: Literal["long", "wide", "csv", "tsv", "parquet", "orc", "json", "jsonl"] | None = Field(
         None,

@@ -88,7 +88,7 @@ def hold_out(
     cache: Cache,
 ) -> Backtest | None:
     """None if no past is left. The `catalogued` items exist in it even without rows."""
-    source, cut, days = matrix.source, None, None
+    source, cut, days = matrix.logged, None, None
     if split == "time":
         if not matrix.has_times:
             return None

@@ -46,7 +46,9 @@ class Field:
     separators: str  # between the categories of one cell
 
 
-def title_column(items: Catalogue) -> str | None:
+def title_column(items: Catalogue, chosen: str | None) -> str | None:
+    if chosen:
+        return column_named(items, chosen, "input.items_title")
     return next((name for name in items.columns[1:] if _TITLE.fullmatch(name)), None)
 
 

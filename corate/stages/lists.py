@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -116,7 +117,7 @@ class ReasonNames:
             each.take(cells) for each in (rows.kinds, rows.values, rows.weights)
         )
         columns = [_KINDS.take(kinds), self._names.take(self._firsts.take(kinds) + values), weights]
-        offsets = indptr_of(sum(used.T.view(np.uint8))).view(np.int32)
+        offsets = indptr_of(reduce(np.add, used.T.view(np.uint8))).view(np.int32)
         return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(columns, fields=REASON))
 
 

@@ -92,8 +92,11 @@ def partition(sources: Sources, settings: Settings, cache: Cache) -> Partitioned
         blocks = blocks.map(lambda block: replace(block, events=_until(block.events, until)))
         guests = guests and guests.map(lambda events: _until(events, until))
     offsets = np.cumsum([0, *(count for _, count in sorted(summary.user_counts.items()))])
-    about = log.feedback, log.columns.get("rating", "rating"), summary.values, summary.timeline
-    return Partitioned(blocks, guests, bounds, offsets, item_ids, *about)
+    has_quantities = "count" in log.columns and "event" not in log.columns
+    about = log.feedback, log.columns.get("rating", "rating"), has_quantities
+    return Partitioned(
+        blocks, guests, bounds, offsets, item_ids, *about, summary.values, summary.timeline
+    )
 
 
 def _count_ids(_: int, chunks: Iterator[pa.Table]) -> list[_Ids]:

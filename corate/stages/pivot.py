@@ -16,6 +16,7 @@ from corate.data.scale import rating_scale
 from corate.engine import Cache
 from corate.settings import Settings
 from corate.stages.baseline import fit_baseline
+from corate.stages.units import in_like_units
 
 _LASTING_POPULARITY = 0.05  # what a rating still counts for, however old
 
@@ -93,9 +94,9 @@ class _Packer:
         )
 
 
-def pivot(source: Partitioned, settings: Settings, cache: Cache) -> Matrix | None:
+def pivot(logged: Partitioned, settings: Settings, cache: Cache) -> Matrix | None:
     """None if refunds leave nothing to learn from."""
-    ratings = None
+    source, ratings = in_like_units(logged, cache), None
     if source.feedback == "ratings":
         ratings = rating_scale(source.values, settings.input, source.rating_column)
     item_count = len(source.item_ids.value)
@@ -114,7 +115,7 @@ def pivot(source: Partitioned, settings: Settings, cache: Cache) -> Matrix | Non
     rows = blocks.map(lambda block: block.ratings)
     baseline = fit_baseline(rows, counts, totals.item_sums, span, settings.prediction)
     counted = totals.repeats, totals.cancelled, totals.unbarred > 0
-    return Matrix(source, blocks, users, items, scale, baseline, *counted)
+    return Matrix(logged, source, blocks, users, items, scale, baseline, *counted)
 
 
 def _event_scale(source: Partitioned, totals: _Totals, settings: Settings) -> Scale:

@@ -9,7 +9,7 @@ from corate.data.interactions import Sources
 from corate.data.matrix import Matrix
 from corate.errors import InputError
 from corate.settings import Settings
-from corate.stages.fields import check_names
+from corate.stages.fields import check_names, title_column
 
 _FAR_CHEAPER = 10
 _WORTH_SAVING = 1e10  # co-ratings: some seconds of one core
@@ -30,6 +30,7 @@ def check_settings(sources: Sources, settings: Settings) -> None:
         raise InputError(f"method={settings.method} needs the items' attributes. Give --items.")
     if sources.items is not None:
         check_names(sources.items, settings.content)
+        title_column(sources.items, settings.input.items_title)
     if settings.ranker.backtest in ("time", "last") and not log.has_time:
         raise InputError(
             f"ranker.backtest={settings.ranker.backtest} needs a time column. "

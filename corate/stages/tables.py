@@ -89,12 +89,12 @@ def user_table(matrix: Matrix) -> Table:
     return Table(matrix.blocks.map(decode), USERS)
 
 
-def item_table(matrix: Matrix, sources: Sources) -> Table:
+def item_table(matrix: Matrix, sources: Sources, title: str | None) -> Table:
     items, ids = matrix.items, matrix.items.ids.value
     titles = pa.nulls(len(ids), pa.string())
     if sources.titles is not None:
         titles = sources.titles["title"].take(pc.index_in(ids, sources.titles["item"]))
-    if sources.items and (column := title_column(sources.items)):
+    if sources.items and (column := title_column(sources.items, title)):
         titles = pc.coalesce(by_number(sources.items, [column], ids)[column], titles)
     means = pa.array(items.means, mask=(items.counts == 0) | (not matrix.has_ratings))
     table = pa.table([ids, titles, items.counts.astype(np.int64), means], ITEMS.names)

@@ -77,6 +77,11 @@ def test_rounded_ids_stop_the_run(load, content):
     assert users_in(load(content, "input.ids_as_typed=true"))
 
 
+def test_a_round_id_that_r_has_shortened_is_written_out():
+    result = read(log_of(["9e+05", "900000", "1.25e+07", "7"]))
+    assert result.column("user") == ["900000", "900000", "12500000", "7"]
+
+
 @pytest.mark.parametrize("placeholder", ["NULL", "0", "guest", "Guest"])
 def test_a_crowded_placeholder_is_a_question(load, placeholder):
     ratings = log_of([placeholder] * 51 + ["ann"] * 10)

@@ -139,6 +139,24 @@ def test_an_item_that_stopped_selling_leaves_the_lists(local):
         assert [(table["item"] == "gone").any() for table in tables] == [listed] * 2
 
 
+def test_newcomers_are_offered_what_newcomers_take(local):
+    """The regulars' staple outsells the starter kit, which is all that a newcomer buys."""
+    staple = [
+        (f"u{n}", "staple", 1, START + day * DAY) for n in range(60) for day in range(20, 60, 3)
+    ]
+    kit = [(f"new{n}", "kit", 1, START + n * DAY / 8) for n in range(480)]
+    assert run(local, ROWS + staple + kit, "popular")[0]["item"][0] == "kit"
+
+
+def test_beside_items_and_times_all_user_neighbours_are_published_without_learned_weights(
+    local, default
+):
+    alone = run(local, ROWS, "user_neighbours", method="user")[0]
+    pd.testing.assert_frame_equal(default[2].drop(columns="weight"), alone.drop(columns="weight"))
+    assert default[2]["weight"].equals(default[2]["similarity"])
+    assert not alone["weight"].equals(alone["similarity"])
+
+
 def test_one_row_in_the_far_future_moves_nothing(local, default):
     _, popular, facts = run(
         local, [*ROWS, ("late", "i0", 1, 4_070_908_800)], "recommendations", "popular"

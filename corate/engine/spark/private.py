@@ -96,10 +96,10 @@ def stop(sc: SparkContext) -> None:
 def heap_per_task(sc: SparkContext) -> int:
     """Bytes of an executor's heap for each running task."""
     with suppress(*_MOVED):
-        if str(sc.master).partition("[")[0] == "local":
+        if (master := str(sc.master)).partition("[")[0] == "local":
             runtime = jvm().java.lang.Runtime.getRuntime()
-            threads = re.match(r"local\[(\d+)", sc.master)
-            usual = runtime.availableProcessors() if "*" in sc.master else 1
+            threads = re.match(r"local\[(\d+)", master)
+            usual = runtime.availableProcessors() if "*" in master else 1
             return runtime.maxMemory() // (int(threads[1]) if threads else usual)
         # Unless told otherwise, a standalone executor takes all the cores of its worker.
         executors = sc._jsc.sc().statusStore().executorList(True)
