@@ -31,6 +31,7 @@ from corate.core.scoring import (
 from corate.core.vectors import prefetch, prefetch_row
 
 _WORTHWHILE_RUN = 128  # links of one item in one tile that repay looking the item up
+_GROUP = 32  # sums that are compared as vectors, and passed over together
 
 
 @dataclass(frozen=True)
@@ -125,12 +126,15 @@ def _rank(
         entries, work, met = range(indptr[row], indptr[row + 1]), 0, 0
         for entry in entries:
             work += link_indptr[items[entry] + 1] - link_indptr[items[entry]]
+            if work >= size:
+                break
         listed = work < size
         for entry in entries:
             own, p = items[entry], 1.0 if options.by_rating else levels[codes[entry], PREFERENCE]
             p *= unit
-            prefetch(link_indptr, items[min(entry + 32, last_entry)])
-            prefetch_row(link_indptr, items[min(entry + 4, last_entry)], positions, weights)
+            if listed:
+                prefetch(link_indptr, items[min(entry + 32, last_entry)])
+                prefetch_row(link_indptr, items[min(entry + 4, last_entry)], positions, weights)
             if not p:
                 continue
             run = range(unsigned(link_indptr[own]), unsigned(link_indptr[own + 1]))
@@ -151,19 +155,30 @@ def _rank(
             if 0 <= seen_items[entry] - first_item < size:
                 sums[seen_items[entry] - first_item] = 0.0
 
-        floor = floor_of(best, options, row)
-        for index in range(met if listed else size):
-            position = unsigned(touched[index] if listed else index)
-            score, sums[position], item = sums[position], 0.0, first_item + signed(position)
-            if options.by_rating:
-                total, totals[position] = totals[position], 0.0
-                if score == 0:
+        floor, count = floor_of(best, options, row), met if listed else size
+        step = size if listed else _GROUP
+        for first in range(0, count, step):
+            group = range(unsigned(first), unsigned(min(first + step, count)))
+            if not (listed or options.by_rating):
+                passing = 0
+                for position in group:
+                    passing += sums[position] * options.most_boost > floor
+                if not passing:
                     continue
-                total += options.biased * options.item_bias[item] * score
-                score = predict(options, row, item, total, score)
-            if (score if options.by_rating else score * options.most_boost) > floor:
-                offer(best, options, row, item, score)
-                floor = floor_of(best, options, row)
+            for index in group:
+                position = unsigned(touched[index] if listed else index)
+                score, sums[position], item = sums[position], 0.0, first_item + signed(position)
+                if options.by_rating:
+                    total, totals[position] = totals[position], 0.0
+                    if score == 0:
+                        continue
+                    total += options.biased * options.item_bias[item] * score
+                    score = predict(options, row, item, total, score)
+                if (score if options.by_rating else score * options.most_boost) > floor:
+                    offer(best, options, row, item, score)
+                    floor = floor_of(best, options, row)
+        if not listed:
+            sums.fill(0.0)
 
 
 @kernel

@@ -15,7 +15,7 @@ intrinsic: Any = extending.intrinsic  # as declared, it would make callers pass 
 SLOT_LIMIT = 1 << 31  # where kernels that number slots of sums in 32 bits start again
 PANEL = 64  # queries that share a cache line, at a byte each
 PANEL_RUN = 255  # entries that `add_panel_sums` can count in a byte
-PANEL_AHEAD = 12  # entries past the last whose columns it reads, to prefetch their lines
+PANEL_AHEAD = 40  # entries past the last whose columns it reads, to prefetch their lines
 
 
 def aligned_zeros(length: int, kind: type = np.float64) -> Array:

@@ -25,7 +25,6 @@ from corate.stages.blocks import cut_to_fit, neighbour_room
 from corate.stages.gather import Rows
 
 _USERS_INDEXED = 1 << 21  # beyond this many, a task numbers anew those that its items have
-_NUMBERING_ROOM = 2  # which takes as much memory again
 
 
 @dataclass(frozen=True)
@@ -146,7 +145,10 @@ def _compared(matrix: Matrix, settings: Settings) -> _Compared:
 def _transposed(rows: Blocks[CSR], matrix: Matrix, settings: Settings) -> Blocks[CSR]:
     """Block i is partition i, with a row for each item of a range."""
     sizes = np.maximum(matrix.items.counts, neighbour_room(settings, "item", len(matrix.items)))
-    sizes *= _NUMBERING_ROOM if matrix.users.total > _USERS_INDEXED else 1
+    if rows.engine.shares_memory:  # each task prepares every block anew, and none is in transit
+        sizes = sizes / 2
+    elif matrix.users.total > _USERS_INDEXED:  # numbering them anew takes as much memory again
+        sizes = sizes * 2
     work = matrix.users.lengths.pairs(settings.neighbours.max_raters)
     cuts = cut_to_fit(sizes, work, rows.engine, settings)
 

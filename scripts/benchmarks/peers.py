@@ -49,6 +49,23 @@ def run_implicit(path: str, out: str) -> None:
     write(out, np.repeat(users, N), items[best.ravel()], scores.ravel())
 
 
+def run_lenskit(path: str, out: str, by_item: bool = False) -> None:
+    import pandas as pd
+    from lenskit import batch, topn_pipeline
+    from lenskit.data import from_interactions_df
+    from lenskit.knn import ItemKNNScorer, UserKNNScorer
+
+    frame = pd.read_parquet(path, columns=["user", "item"])
+    scorer = (
+        ItemKNNScorer(max_nbrs=K, save_nbrs=K, feedback="implicit")
+        if by_item
+        else UserKNNScorer(max_nbrs=K, feedback="implicit")
+    )
+    pipeline, data = topn_pipeline(scorer, n=N), from_interactions_df(frame)
+    pipeline.train(data)
+    batch.recommend(pipeline, data.users.ids(), N).save_parquet(out)
+
+
 def session() -> Any:
     from pyspark.sql import SparkSession
 
@@ -71,6 +88,8 @@ PEERS: dict[str, Any] = {
     "similaripy": run_similaripy,
     "similaripy-item": lambda path, out: run_similaripy(path, out, by_item=True),
     "implicit": run_implicit,
+    "lenskit": run_lenskit,
+    "lenskit-item": lambda path, out: run_lenskit(path, out, by_item=True),
     "spark-als": run_als,
     "spark-count": run_count,
 }

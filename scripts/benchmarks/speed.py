@@ -1,6 +1,8 @@
 """Time whole jobs beside their peers, from the input file to written lists.
 
 uv run --group bench python -m scripts.benchmarks.speed [--only REGEX]...
+
+LensKit brings PyTorch, so it has an environment of its own, whose Python `--lenskit` names.
 """
 
 import json
@@ -31,7 +33,6 @@ SETTINGS = {
     "item": ("method=item",),
     "user, cosine": COSINE,
     "item, cosine": (*COSINE, "method=item"),
-    "item, cosine, small blocks": (*COSINE, "method=item", "engine.block_ratings=1500000"),
 }
 SPARK = "local[*]"
 # Sixteen input partitions, and too little room for the driver to be sent all users.
@@ -54,14 +55,14 @@ def versus(data: str, ours: str, *peers: str, master: str | None = None) -> tupl
     return Run(data, ours, master), *(Run(data, peer) for peer in peers)
 
 
-BY_ITEM = "similaripy-item", "implicit"
+BY_USER, BY_ITEM = ("similaripy", "lenskit"), ("similaripy-item", "implicit", "lenskit-item")
 ROWS = [
     versus("critics", "default", "spark-count"),
-    versus("movies-1m", "user, cosine", "similaripy"),
+    versus("movies-1m", "user, cosine", *BY_USER),
     versus("movies-1m", "item, cosine", *BY_ITEM),
-    versus("movies-10m", "user, cosine", "similaripy"),
+    versus("movies-10m", "user, cosine", *BY_USER),
     versus("movies-10m", "item, cosine", *BY_ITEM),
-    versus("shop-10m", "user, cosine", "similaripy"),
+    versus("shop-10m", "user, cosine", *BY_USER),
     versus("shop-10m", "item, cosine", *BY_ITEM),
     versus("shop-10m", "item, cosine", *BY_ITEM, master=SPARK),
     versus("movies-100m", "item, cosine", *BY_ITEM),
@@ -69,10 +70,7 @@ ROWS = [
     versus("movies-10m", "default", "spark-als", master=SPARK),
     versus("shop-10m", "default", "spark-als", master=SPARK),
     (Run("skewed-1m", "item"), Run("shop-1m", "item")),
-    tuple(  # with blocks of the same size
-        Run(data, "item, cosine, small blocks", SPARK)
-        for data in ("visitors-30m-narrow", "visitors-3m")
-    ),
+    tuple(Run(data, "item, cosine", SPARK) for data in ("visitors-30m-narrow", "visitors-3m")),
     (Run("visitors-30m", "item, cosine", SPARK), Run("visitors-30m", "item, cosine")),
 ]
 # Kernels are compiled once on a machine, and every later night loads them.
@@ -97,12 +95,14 @@ def data_file(name: str, cache: Path) -> Path:
     return path
 
 
-def execute(run: Run, ratings: Path, limit: float = math.inf) -> Outcome:
+def execute(
+    run: Run, ratings: Path, limit: float = math.inf, python: str = sys.executable
+) -> Outcome:
     with tempfile.TemporaryDirectory() as name:
         scratch, submit = Path(name), ["spark-submit", "--master", run.master or SPARK]
         if run.what not in SETTINGS:
             on_spark = run.what.startswith("spark")
-            launcher = [*submit, "--driver-memory=4g"] if on_spark else [sys.executable]
+            launcher = [*submit, "--driver-memory=4g"] if on_spark else [python]
             peer: list[str | Path] = [Path(__file__).with_name("peers.py"), run.what, ratings]
             return Outcome(measure([*launcher, *peer, scratch / "out"], scratch, limit))
         if run.data.startswith("visitors-30m"):
@@ -123,18 +123,21 @@ def main(
     / ".cache"
     / "bench",
     warm_up: Annotated[bool, typer.Option(help="Compile the kernels first.")] = True,
+    lenskit: Annotated[str | None, typer.Option(help="A Python that has LensKit.")] = None,
 ) -> None:
     for run in WARM_UP if warm_up else ():
         execute(run, data_file(run.data, cache))
     usages: dict[Run, Usage] = {}
     lines = ["| Run | s | GiB | Beside | s | GiB | Times as fast |", "| --- " * 7 + "|"]
-    for ours, *others in ROWS:
+    for ours, *peers in ROWS:
+        others = [peer for peer in peers if lenskit or not peer.what.startswith("lenskit")]
         if not any(re.search(pattern, f"{ours} | {others[0]}") for pattern in only or [""]):
             continue
         for run in (run for run in (ours, *others) if run not in usages):
             lost = LOST_AT * usages[ours].seconds if run.what == "spark-als" else math.inf
             rivals = (usages[other].seconds for other in others if other in usages)
-            outcome = execute(run, data_file(run.data, cache), min([lost, *rivals]))
+            python = lenskit if lenskit and run.what.startswith("lenskit") else sys.executable
+            outcome = execute(run, data_file(run.data, cache), min([lost, *rivals]), python)
             usages[run] = outcome.usage
             print(f"{run}: {outcome.usage}. {outcome.detail}", file=sys.stderr, flush=True)
         other = min(others, key=lambda run: (usages[run].stopped, usages[run].seconds))
