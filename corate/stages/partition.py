@@ -117,7 +117,8 @@ def _bounds(
 ) -> pa.Array:
     sample, share = sample.sorted(), sample.sampled_share()
     # A block's results have to fit a task as well as its ratings.
-    results = 4 * min(settings.candidate_depth, len(item_counts))
+    stored = settings.learns or settings.method != "item"
+    results = (4 if stored else 3) * min(settings.candidate_depth, len(item_counts))
     work = float(item_counts.sum()) * settings.neighbours.k
     if "user" in settings.axes:
         users = int(len(sample.ids) / share)

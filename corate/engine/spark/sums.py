@@ -18,7 +18,8 @@ from pyspark.serializers import CloudPickleSerializer
 
 from corate.engine.interface import T
 
-DIRECT_BYTES = 16 << 20  # of all partitions together
+DIRECT_BYTES = 16 << 20  # of all partitions together, or of each of a few
+_FEW = 4
 _FAN_IN = 16
 
 _Sent = dict[int, bytes | None]  # by partition; None for a summary that stayed
@@ -44,7 +45,7 @@ class Summed:
     def __init__(self, pairs: RDD[tuple[Iterable[Any], Any]]) -> None:
         self._inbox = inbox = pairs.context.accumulator(_Sent(), _Inbox())
         count = pairs.getNumPartitions()
-        most = DIRECT_BYTES // count if count > 2 else math.inf
+        most = math.inf if count <= 2 else DIRECT_BYTES // (1 if count <= _FEW else count)
 
         def split(index: int, own: Iterable[tuple[Iterable[Any], Any]]) -> Iterator[Any]:
             for blocks, summary in own:
