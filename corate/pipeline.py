@@ -159,6 +159,7 @@ class Stages:
     settings: Settings
     progress: Progress
     cache: Cache
+    backtest: Backtest | None = None  # whose sample the users are
 
     @cached_property
     def weights(self) -> dict[Axis, NeighbourTable]:
@@ -259,8 +260,11 @@ class Stages:
             matched = self._content_scores(None, _SIGNAL_DEPTH * quota)
         by_item = self.weights["item"].blocks if Signal.ITEM in signals else None
         links = item_links(by_item, self.follows, len(self.offered), settings, cache)
+        visits = self.visits
+        if visits and self.backtest:
+            visits = self.backtest.of_sample(visits, cache)
         evidence = evidence_of(
-            self.users, matrix.scale, self.visits, by_user, matched.candidates if matched else None
+            self.users, matrix.scale, visits, by_user, matched.candidates if matched else None
         )
         items = self.trends if counts_days else item_features(matrix, None)
         now = matrix.source.timeline.now if counts_days else None
@@ -334,4 +338,5 @@ def _past(backtest: Backtest, today: Stages, cache: Cache, axes: list[Axis]) -> 
     past, users, settings = backtest.past, backtest.users, today.settings
     neighbours = {axis: find_neighbours(axis, past, users, settings, cache) for axis in axes}
     quiet = Progress(quiet=True)
-    return Stages(past, users, neighbours, today.profiles, backtest.offered, settings, quiet, cache)
+    given = today.profiles, backtest.offered, settings, quiet, cache
+    return Stages(past, users, neighbours, *given, backtest)

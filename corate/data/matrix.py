@@ -6,6 +6,7 @@ place in it, so the lower number is the id that sorts first, and only a block kn
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -54,6 +55,14 @@ class UserBlock:
     user_ids: pa.Array
     ratings: CSR
     barred: Pattern | None = None  # items to keep out of lists, where those differ from the rated
+
+    @staticmethod
+    def stacked(blocks: Sequence[UserBlock]) -> UserBlock:
+        """Blocks in the order of their users, as one."""
+        ids = pa.concat_arrays([block.user_ids for block in blocks])
+        barring = any(block.barred for block in blocks)
+        barred = Pattern.stacked([block.seen for block in blocks]) if barring else None
+        return UserBlock(ids, CSR.stacked([block.ratings for block in blocks]), barred)
 
     @property
     def seen(self) -> Pattern:

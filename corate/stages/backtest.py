@@ -6,7 +6,7 @@ scale, the neighbours, the trends or the decay.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -18,10 +18,11 @@ from corate.core.packing import Array
 from corate.core.reshaping import exact
 from corate.core.scale import RatingScale
 from corate.core.text_ids import hash_ids, mixed
-from corate.core.visits import visits_of
+from corate.core.visits import Visits, visits_of
 from corate.data.matrix import EventBlock, Matrix, UserBlock
 from corate.engine import Blocks, Cache
 from corate.settings import Settings
+from corate.stages.blocks import block_size, merged_into, neighbour_room
 from corate.stages.partition import Summary
 from corate.stages.pivot import pivot
 
@@ -77,6 +78,12 @@ class Backtest:
     outcome: Outcome
     users: Blocks[UserBlock]  # a sample of those who have a past and a hit
     hits: Blocks[Pattern]
+    drawn: Blocks[Pattern]  # the same users, cut as the past's are
+
+    def of_sample(self, visits: Blocks[Visits], cache: Cache) -> Blocks[Visits]:
+        """The sample's part of the past's visits, cut as `users` is."""
+        own = visits.zip(self.drawn, Visits.like)
+        return cache.compute(merged_into(self.users.num_partitions, own, Visits.stacked))
 
 
 def hold_out(
@@ -135,15 +142,31 @@ def hold_out(
     )
     outcome = replace(outcome, draws=outcome.draws[:most_users])
     highest = outcome.draws.max(initial=0)
-    sample = cache.compute(judged.map(lambda own: own.sample(highest)))
+    drawn = judged.map(lambda own: own.sample(highest))
+    drawn, size = cache.compute_and_reduce(drawn.map(lambda own: ([own], own.size)), int.__add__)
+    # Whole tables stream past each block of users, so the sample goes in as few as it can.
+    size += len(outcome.draws) * neighbour_room(settings, "user", past.users.total)
+    count = max(cache.engine.cores, -(-size // block_size(cache.engine, settings)))
+    sample = cache.compute(merged_into(count, drawn, _Judged.stacked))
     users, hits = cache.compute(sample.map(lambda own: own.users)), sample.map(lambda own: own.hits)
-    return Backtest(split, cut, days, past, offered, outcome, users, hits)
+    return Backtest(
+        split, cut, days, past, offered, outcome, users, hits, drawn.map(lambda own: own.hits)
+    )
 
 
 @dataclass(frozen=True)
 class _Judged:
     users: UserBlock
     hits: Pattern
+
+    @staticmethod
+    def stacked(parts: Sequence[_Judged]) -> _Judged:
+        users = UserBlock.stacked([part.users for part in parts])
+        return _Judged(users, Pattern.stacked([part.hits for part in parts]))
+
+    @property
+    def size(self) -> int:
+        return self.users.ratings.size
 
     @property
     def eligible(self) -> Array:

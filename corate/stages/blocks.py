@@ -1,6 +1,7 @@
 """Where rows are cut into blocks: of equal work, and small enough for a task."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ from corate.data.ids import dictionary_of
 from corate.data.matrix import Partitioned
 from corate.data.tables import Axis
 from corate.engine import Blocks, Engine
+from corate.engine.interface import T
 from corate.settings import Settings
 
 _WORK_FOR_A_TASK = 2e6  # co-ratings below which starting another worker does not pay
@@ -44,6 +46,18 @@ def cut(sizes: Array, work: float, most: int, cores: int) -> Array:
     ends = np.cumsum(sizes)
     inner = np.searchsorted(ends, ends[-1] * np.arange(1, count) / count, "right")
     return np.unique(np.r_[0, inner, len(sizes)])
+
+
+def merged_into(count: int, blocks: Blocks[T], join: Callable[[Sequence[T]], T]) -> Blocks[T]:
+    """At most `count` blocks, each of successive ones, which `join` gets in order."""
+    if count >= (total := blocks.num_partitions):
+        return blocks
+
+    def joined(_: int, numbered: list[tuple[int, T]]) -> T:
+        return join([block for _, block in sorted(numbered, key=itemgetter(0))])
+
+    keyed = blocks.keyed_by_partition().map(lambda pair: (pair[0] * count // total, pair))
+    return blocks.engine.cogroup(count, joined, keyed)
 
 
 def route(blocks: Array) -> Iterator[tuple[int, Array]]:

@@ -83,9 +83,7 @@ def evidence_of(
 
     evidence = users.map(own)
     if visits is not None:
-        evidence = evidence.zip(
-            visits, lambda known, own: replace(known, visits=own.like(known.seen))
-        )
+        evidence = evidence.zip(visits, lambda known, own: replace(known, visits=own))
     if by_user is not None:
         evidence = evidence.zip(by_user, lambda known, found: replace(known, by_user=found))
     if by_content is not None:
