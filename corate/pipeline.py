@@ -44,7 +44,7 @@ from corate.stages.learning import Learned
 from corate.stages.neighbours import NeighbourTable, find_neighbours
 from corate.stages.partition import partition
 from corate.stages.pivot import pivot
-from corate.stages.plan import check_settings, describe_plan, facts_of
+from corate.stages.plan import check_settings, describe_catalogue, describe_plan, facts_of
 from corate.stages.predictions import PairScorer, predict_pairs
 from corate.stages.profiles import ItemProfiles
 from corate.stages.rank import RankStage, evidence_of, item_links, with_predictions
@@ -96,6 +96,8 @@ def fit(sources: Sources, settings: Settings, progress: Progress) -> Model:
         raise InputError("there is nothing to learn from: refunds and removals undo every row.")
     facts = sources.facts | facts_of(matrix, settings) | {"columns": sources.interactions.columns}
     progress.say(describe_plan(facts, sources.notes, settings))
+    for note in describe_catalogue(matrix, sources, settings):
+        progress.say(f"      {note}")
     neighbours = {}
     for axis in settings.axes:
         with progress.stage(f"{axis} neighbours"):
@@ -226,9 +228,8 @@ class Stages:
             lists = stage.lists()
             if self.matrix.has_ratings and Signal.ITEM in learned.signals:
                 by_item = self._scorer("item", self.offered * 1.0, 0)
-                if (
-                    self.settings.prediction.formula != "offset"
-                ):  # the table without weights will do
+                # Only offsets need the table with weights, which is twice as large.
+                if self.settings.prediction.formula != "offset":
                     by_item = replace(
                         by_item, table=self.neighbours["item"].nearest(by_item.table.k)
                     )

@@ -1,6 +1,7 @@
 """The defaults suit any scale, and behaviour as well as ratings."""
 
 import random
+from contextlib import suppress
 
 import pytest
 
@@ -185,3 +186,22 @@ def test_titles_come_from_the_column_that_is_named(local, tmp_path):
     assert (titles(), titles(input__items_title="Kind")) == (["X7"], ["Bananas"])
     with pytest.raises(InputError, match='items_title names the column "label"'):
         titles(input__items_title="label")
+
+
+def test_the_plan_says_what_the_rules_leave_and_that_titles_are_missing(local, tmp_path, caplog):
+    (tmp_path / "log.csv").write_text("user,item\nann,1\nbob,1\nbob,2\n")
+    (tmp_path / "items.csv").write_text("item,stock,aisle,shelf\n1,0,a,x\n2,3,b,y\n")
+
+    def said(**changes):
+        caplog.clear()
+        with caplog.at_level("DEBUG", "corate"), suppress(InputError):
+            run_file(
+                local, tmp_path / "log.csv", settings_of(**changes), items=tmp_path / "items.csv"
+            )
+        return caplog.text
+
+    text = said(rules__condition="stock > 0")
+    assert "The rules leave 1 of 2 items on offer." in text
+    assert "input.items_title" in text
+    assert "user neighbours  " in text
+    assert "user neighbours  " not in said(rules__max_per_category=1)  # of which column?

@@ -168,10 +168,8 @@ class Ranking:
         """With each user's weights."""
         ranker = self._ranker
         assert ranker.weights is not None
-        weights, signals = (
-            ranker.weights.of(part.user_features(ranker.now)),
-            np.array(ranker.signals, int),
-        )
+        weights = ranker.weights.of(part.user_features(ranker.now))
+        signals = np.array(ranker.signals, int)
         return weights, score(found, signals, ranker.items.values, weights, ranker.bonus)
 
     def _batches(

@@ -32,9 +32,9 @@ class StoredLinks:
 
     def fetch(self, rows: Array) -> None:
         """`rows` are numbered as those of `Links` are."""
-        for row in rows.tolist():
+        for row in sorted(rows.tolist()):
             if not self._at_hand[row] and (place := bisect_right(self._lowest, row)):
-                self._add(self._table.read(self._groups[place - 1]), row)
+                self._add(self._table.recent(self._groups[place - 1]), row)
             self._at_hand[row] = True
 
     def of_kind(self, kind: Link, items: Array) -> Links:

@@ -39,7 +39,7 @@ class RowGroups:
         self._files: dict[str, TableFile] = {}
         self._closing = ExitStack()
         weakref.finalize(self, self._closing.close)
-        self._recent = lru_cache(_GROUPS_KEPT)(self.read)
+        self.recent = lru_cache(_GROUPS_KEPT)(self.read)
         folder = f"runs/{run.id}/{table}"
         with self._reading():
             for name in run.folder.names(folder):
@@ -64,7 +64,7 @@ class RowGroups:
     def find(self, key: str) -> pa.Table:
         """The rows that have the key in the first column."""
         wanted = pa.scalar(key.encode(errors="replace")).cast(pa.string())
-        parts = (self._recent(group) for group in self.groups if group.may_hold(key))
+        parts = (self.recent(group) for group in self.groups if group.may_hold(key))
         found = [part.take(pc.indices_nonzero(pc.equal(part[0], wanted))) for part in parts]
         return pa.concat_tables(found) if found else self._no_rows
 

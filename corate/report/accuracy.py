@@ -9,7 +9,16 @@ from corate.report import settings
 from corate.runs.run import Run, rows_learned
 
 _FORMAT_VERSION = 1
-_NO_EFFECT_ON_ACCURACY = ("checks", "nightly", "engine", "evaluate", "tune", "output")
+_NO_EFFECT_ON_ACCURACY = (
+    "input.title",
+    "input.items_title",
+    "checks",
+    "nightly",
+    "engine",
+    "evaluate",
+    "tune",
+    "output",
+)
 
 
 def describe_accuracy(run: Run, include_users: bool) -> dict[str, Any] | None:

@@ -34,12 +34,12 @@ def listed(settings: Mapping[str, Any], include_users: bool) -> dict[str, str]:
 def changes(
     old: Mapping[str, Any], new: Mapping[str, Any], include_users: bool, skip: Collection[str] = ()
 ) -> list[tuple[str, str, str]]:
-    """The key and both values of each setting that differs, outside the skipped sections."""
+    """The key and both values of each setting that differs, but for skipped keys and sections."""
     before, now = _by_key(old), _by_key(new)
     return [
         (key, _shown(key, before[key], include_users), _shown(key, value, include_users))
         for key, value in now.items()
-        if before.get(key, value) != value and key.partition(".")[0] not in skip
+        if before.get(key, value) != value and {key, key.partition(".")[0]}.isdisjoint(skip)
     ]
 
 

@@ -38,7 +38,7 @@ def item_lines(found: Row) -> list[str]:
     if found["neighbours"] and not lines:
         rows = [_neighbour_cells(row, _named(row, "neighbour")) for row in found["neighbours"]]
         lines = ["", *_table(["#", "Similar item", "Similarity", "Shared"], rows, {1})]
-    lines = lines or ["", "No item is similar to it."]
+    lines = lines or ["", "No item is similar to it, or a rule blocks it."]
     lines += _ranked_lines("Bought together", found["bought_together"], "other")
     lines += _ranked_lines("Audience", found["audience"][:_AUDIENCE_SHOWN], "user")
     if len(found["audience"]) > _AUDIENCE_SHOWN:

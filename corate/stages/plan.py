@@ -10,6 +10,8 @@ from corate.data.matrix import Matrix
 from corate.errors import InputError
 from corate.settings import Settings
 from corate.stages.fields import check_names, title_column
+from corate.stages.popular import category_groups
+from corate.stages.rules import offered_items
 
 _FAR_CHEAPER = 10
 _WORTH_SAVING = 1e10  # co-ratings: some seconds of one core
@@ -39,6 +41,20 @@ def check_settings(sources: Sources, settings: Settings) -> None:
     if settings.events.half_life_days and (log.feedback == "ratings" or not log.has_time):
         lack = "the input has no time column" if not log.has_time else "ratings do not decay"
         raise InputError(f"events.half_life_days cannot act, as {lack}. Leave it out.")
+
+
+def describe_catalogue(matrix: Matrix, sources: Sources, settings: Settings) -> list[str]:
+    """Rules that cannot be followed are refused here, before any costly stage."""
+    notes, rules = [], settings.rules
+    if rules.max_per_category:
+        category_groups(matrix, sources, settings)
+    if rules.allowed_items or rules.blocked_items or rules.condition:
+        offered = int(offered_items(matrix, sources, rules).sum())
+        notes.append(f"The rules leave {offered:,} of {len(matrix.items):,} items on offer.")
+    titled = sources.items is None or title_column(sources.items, settings.input.items_title)
+    if not titled and sources.titles is None:
+        notes.append("Items have no titles. To show some, name a column in input.items_title.")
+    return notes
 
 
 def facts_of(matrix: Matrix, settings: Settings) -> dict[str, Any]:

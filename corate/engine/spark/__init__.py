@@ -17,7 +17,7 @@ def prefer_unzipped_pyspark() -> None:
         if entry.endswith("pyspark.zip"):
             parents = Path(entry).parents
             beside = [str(parents[depth]) for depth in (1, 3) if depth < len(parents)]
-            if found := PathFinder.find_spec("pyspark", beside):
-                sys.path[sys.path.index(entry)] = str(Path(str(found.origin)).parents[1])
+            if (found := PathFinder.find_spec("pyspark", beside)) and found.origin:
+                sys.path[sys.path.index(entry)] = str(Path(found.origin).parents[1])
         elif entry.endswith(".jar"):  # holds no Python, but is searched for every import
             sys.path.remove(entry)
