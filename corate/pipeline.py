@@ -37,7 +37,7 @@ from corate.stages import content_scores, learning
 from corate.stages.backtest import Backtest
 from corate.stages.content_pairs import content_scorer
 from corate.stages.content_scores import Matched
-from corate.stages.demand import learn_demand
+from corate.stages.demand import DEMAND_WINDOWS, learn_demand
 from corate.stages.diversity import diversify
 from corate.stages.follows import user_visits, what_follows
 from corate.stages.learning import Learned
@@ -325,11 +325,9 @@ def _backtest(today: Stages, sources: Sources) -> tuple[Learned | None, Array | 
             ]
             learned = learning.learn(windows, stages[0].ranker, choices)
         if timed and "half_life_days" not in settings.popular.model_fields_set:
-            if windows and windows[0] is timed[0]:
-                pasts = pasts[: len(timed)]
-            else:
-                pasts = [_past(each, today, cache, []) for each in timed]
-            demand = learn_demand(timed, [past.trends for past in pasts], today.trends)
+            pasts = pasts if timed is windows else [_past(each, today, cache, []) for each in timed]
+            then = [past.trends for past in pasts[:DEMAND_WINDOWS]]
+            demand = learn_demand(timed[:DEMAND_WINDOWS], then, today.trends)
     today.progress.say(learning.describe_ranker(learned.facts if learned else None))
     cache.release()
     return learned, demand

@@ -82,9 +82,9 @@ class Findings:
         size = max(ratings, rows * min(settings.neighbours.k, rows))
         blocks = min(math.ceil(size / settings.engine.block_ratings), rows)
         until = sum((split.timeline for split in rest), first.timeline).credible_until
-        plan = replace(plan, credible_until=until, columns=columns, blocks=blocks)
+        column_blocks = min(math.ceil(ratings / settings.engine.block_ratings), columns)
         return replace(
-            plan, column_blocks=min(math.ceil(ratings / settings.engine.block_ratings), columns)
+            plan, credible_until=until, columns=columns, blocks=blocks, column_blocks=column_blocks
         )
 
     def _refuse(self, kind: str, more: str = "") -> None:

@@ -10,6 +10,7 @@ from corate.core.trends import TREND_NAMES, ItemFeatures
 from corate.stages.backtest import MOST_USERS, Backtest, Outcome
 from corate.stages.learning import LEAST_USERS
 
+DEMAND_WINDOWS = 2  # the latest of the backtest's
 _NEWCOMER_PRIOR = 100.0  # everyone's hits count as those of this many newcomers
 _HEAD = 15  # items by each kind of popularity
 _MIXING_STEPS = 50

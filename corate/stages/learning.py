@@ -20,7 +20,7 @@ from corate.stages.backtest import MOST_USERS, Backtest, Split, hold_out
 
 LEAST_USERS = 30  # with fewer, a backtest teaches less than affinity knows
 _ENOUGH_USERS = 100  # with fewer, the next kind of backtest is tried
-_MOST_WINDOWS, _DEMAND_WINDOWS = 3, 2
+_MOST_WINDOWS = 3
 _OF_BATCH_ONLY = Kind.SIMILAR_USERS, Kind.ATTRIBUTE  # a list on demand lacks these signals
 _NAMES = {"item": "item neighbours", "similar_users": "user neighbours", "attribute": "content"}
 
@@ -37,7 +37,7 @@ class Learned:
 @dataclass(frozen=True)
 class Backtests:
     for_ranker: list[Backtest]  # windows of one kind, the latest first
-    for_demand: list[Backtest]  # the latest windows in time, however few users returned in them
+    for_demand: list[Backtest]  # the windows in time, however few users returned in them
 
 
 def plan_backtests(
@@ -51,9 +51,9 @@ def plan_backtests(
     for split in sorted(splits, key=lambda split: split != asked):
         tried[split] = _windows(matrix, split, catalogued, settings, cache)
         if _users(tried[split]) >= (LEAST_USERS if split == asked else _ENOUGH_USERS):
-            return Backtests(tried[split], tried.get("time", [])[:_DEMAND_WINDOWS])
+            return Backtests(tried[split], tried.get("time", []))
     usable = (windows for windows in tried.values() if _users(windows) >= LEAST_USERS)
-    return Backtests(next(usable, []), tried.get("time", [])[:_DEMAND_WINDOWS])
+    return Backtests(next(usable, []), tried.get("time", []))
 
 
 def _windows(

@@ -22,8 +22,6 @@ from corate.settings import Settings
 from corate.stages.blocks import by_user_block
 from corate.stages.popular import Groups
 
-_KINDS = pa.array(KINDS)
-
 
 @dataclass(frozen=True)
 class Listing:
@@ -116,7 +114,11 @@ class ReasonNames:
         kinds, values, weights = (
             each.take(cells) for each in (rows.kinds, rows.values, rows.weights)
         )
-        columns = [_KINDS.take(kinds), self._names.take(self._firsts.take(kinds) + values), weights]
+        columns = [
+            pa.array(KINDS).take(kinds),
+            self._names.take(self._firsts.take(kinds) + values),
+            weights,
+        ]
         offsets = indptr_of(reduce(np.add, used.T.view(np.uint8))).view(np.int32)
         return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(columns, fields=REASON))
 
