@@ -7,15 +7,14 @@ the ratings in a block of columns, so all the terms of a score lie in one tile.
 """
 
 from collections.abc import Iterable
-from typing import Any
 
 import pyarrow as pa
 from similarity import Similarity
 
 from corate.mapreduce import MRStep
-from corate.mapreduce.records import Records, block_of, by_block
+from corate.mapreduce.best import best_of_all, ranks
+from corate.mapreduce.records import Records, batches, by_block, is_links, joined, numbered
 from corate.mapreduce.scores import best_items, gathered
-from corate.mapreduce.stripes import best_of_all
 
 
 class Recommend(Similarity):
@@ -31,37 +30,43 @@ class Recommend(Similarity):
         ]
 
     def compare_rows_and_pass_ratings(self, tile: list[int], pieces: Iterable[pa.Table]) -> Records:
-        """A step reads only the one before it, so the ratings travel along, under a number."""
+        """A step reads only the one before it, so the ratings travel along, under their tile."""
         held = list(pieces)
         yield from self.compare_rows(tile, held)
         if tile[0] == tile[1]:
-            yield from ((tile[0], piece) for piece in held)
+            yield from ((tile, piece) for piece in held)
 
-    def keep_nearest_and_pass_ratings(self, key: str | int, values: Iterable[Any]) -> Records:
-        if isinstance(key, str):
-            yield key, best_of_all(values, self.plan.settings.neighbours.k)
+    def keep_nearest_and_pass_ratings(
+        self, key: int | list[int], tables: Iterable[pa.Table]
+    ) -> Records:
+        if isinstance(key, int):
+            tables = [best_of_all(tables, self.plan.settings.neighbours.k)]
+        for table in joined(tables):
+            yield from ((key, batch) for batch in batches(table))
+
+    def deal_to_join(self, key: int | list[int], table: pa.Table) -> Records:
+        """links or ratings -> (block of links, block of columns), the same"""
+        if is_links(table):
+            for columns in range(self.plan.column_blocks):
+                yield (key, columns), table
         else:
-            yield from ((key, piece) for piece in values)
+            for columns, piece in by_block([table], "column", self.plan.column_blocks):
+                for links in range(self.plan.link_blocks):
+                    yield (links, columns), piece
 
-    def deal_to_join(self, key: str | int, value: Any) -> Records:
-        """neighbours or ratings -> (block of rows, block of columns), the same"""
-        blocks, column_blocks = self.plan.blocks, self.plan.column_blocks
-        if isinstance(key, str):
-            for columns in range(column_blocks):
-                yield (block_of(key, blocks), columns), [key, value]
-        else:
-            for columns, piece in by_block(value, "column", column_blocks):
-                for rows in range(blocks):
-                    yield (rows, columns), piece
+    def score_items(self, _: list[int], tables: Iterable[pa.Table]) -> Records:
+        """tile, its links and ratings -> block of users, their best items in the tile"""
+        links, ratings = gathered(tables)
+        if ratings:
+            scored = best_items(pa.concat_tables(links), pa.concat_tables(ratings), self.plan)
+            yield from by_block(scored, "user", self.plan.list_blocks)
 
-    def score_items(self, _: list[int], values: Iterable[Any]) -> Records:
-        """tile, its neighbours and ratings -> user, their best items in the tile"""
-        yield from best_items(*gathered(values), self.plan)
-
-    def keep_top_n(self, user: str, lists: Iterable[list[Any]]) -> Records:
-        """user, their best in each tile -> user, (item, rank, score)"""
-        for rank, (item, score) in enumerate(best_of_all(lists, self.plan.settings.recommend.n), 1):
-            yield user, (item, rank, score)
+    def keep_top_n(self, _: int, scored: Iterable[pa.Table]) -> Records:
+        """block of users, their best in each tile -> user, item, rank, score"""
+        lists = best_of_all(scored, self.plan.settings.recommend.n)
+        (users,) = numbered(lists["user"])[1]
+        for batch in batches(lists.add_column(2, "rank", [ranks(users)])):
+            yield None, batch
 
 
 if __name__ == "__main__":

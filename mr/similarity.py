@@ -10,18 +10,18 @@ co-ratings of a pair of rows all lie in one tile, so their sums are combined the
 best k leave it. An item that everyone rated is spread over all the tiles.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
-from corate.core.measures import MEASURES
+from corate.core.measures import MEASURES, Pair, settle
 from corate.mapreduce import MRStep
+from corate.mapreduce.best import best, best_of_all
 from corate.mapreduce.command import Command
-from corate.mapreduce.records import Records, batches, by_block
-from corate.mapreduce.stripes import best, best_of_all, contenders, stripes
-from corate.mapreduce.values import as_pairs, merged_ratings, tile_of
+from corate.mapreduce.records import LINKS, Records, batches, by_block
+from corate.mapreduce.stripes import Entries, stripes
+from corate.mapreduce.values import Tile, merged_ratings, tile_of
 
 
 class Similarity(Command):
@@ -42,50 +42,50 @@ class Similarity(Command):
 
     def deal_to_tiles(self, _: int, ratings: pa.Table) -> Records:
         """ratings -> (block, other block), ratings: for each tile in which their block is"""
-        for block, piece in by_block(ratings, "row", self.plan.blocks):
+        for block, piece in by_block([ratings], "row", self.plan.blocks):
             for other in range(self.plan.blocks):
                 for tile in {(block, other), (other, block)}:
                     yield tile, piece
 
     def compare_rows(self, tile: list[int], pieces: Iterable[pa.Table]) -> Records:
-        """tile, its ratings -> row of the first block, its nearest rows in the second"""
+        """tile, its ratings -> block, links from its rows to their nearest in the tile"""
+        links = self.nearest_in(tile_of(tile, pa.concat_tables(pieces), self.plan))
+        return by_block(links, "row", self.plan.link_blocks)
+
+    def nearest_in(self, tile: Tile) -> Iterator[pa.Table]:
+        ids, norms, counts, ours, theirs = tile
         chosen = self.plan.settings.neighbours
-        measure, shrinkage = MEASURES[chosen.measure], float(chosen.shrinkage)
-        ids, norms, counts, ours, theirs = tile_of(tile, pa.concat_tables(pieces), self.plan)
+        measure, everyone = MEASURES[chosen.measure], np.arange(len(ids))
 
         # Pivot by column. A stripe is one row's co-ratings with all the rows of the other block.
-        for stripe in stripes(ours.rows, ours.columns, theirs.rows, theirs.columns):
-            row, others = stripe.row, stripe.others
+        for batch in stripes(ours.entries, theirs.entries, barred=Entries(everyone, everyone)):
+            rows, others = batch.rows, batch.others
 
             # Combine: add the co-ratings up into the sums of each pair.
-            x, y = ours.values[stripe.left], theirs.values[stripe.right]
-            overlaps, zeros = stripe.sum(), np.zeros(len(others))
+            x, y = batch.of_left(ours.values), batch.of_right(theirs.values)
+            overlaps, zeros = batch.sum(), np.zeros(len(rows))
             offsets, moments = zeros, [zeros] * 4
             if measure.needs_moments:
-                moments = [stripe.sum(terms) for terms in (x, y, x * x, y * y)]
+                moments = [batch.sum(terms) for terms in (x, y, x * x, y * y)]
             if self.plan.settings.prediction.formula == "offset":
-                differences = ours.ratings[stripe.left] - theirs.ratings[stripe.right]
-                offsets = stripe.sum(differences) / overlaps
-            wholes = [norms[row], norms[others], counts[row], counts[others], self.plan.columns]
-            pairs = as_pairs(overlaps, stripe.sum(x * y), *moments, *wholes)
+                differences = batch.of_left(ours.ratings) - batch.of_right(theirs.ratings)
+                offsets = batch.sum(differences) / overlaps
+            wholes = [norms[rows], norms[others], counts[rows], counts[others], self.plan.columns]
+            pairs = Pair(overlaps, batch.sum(x * y), *moments, *wholes)
 
             # Reduce each pair's sums to its similarity, and keep the best.
-            scores = np.minimum([measure.finish(pair, shrinkage) for pair in pairs], 1.0)
-            eligible = (scores > 0) & (overlaps >= chosen.min_overlap) & (others != row)
-            nearest = [
-                (ids[others[at]], similarity, int(overlaps[at]), offsets[at])
-                for at, similarity in contenders(scores, eligible, chosen.k)
-                if similarity > 0
-            ]
-            if nearest:
-                yield ids[row], best(nearest, chosen.k)
+            with np.errstate(all="ignore"):  # where a measure is undefined, it gives 0
+                scores = settle(np.minimum(measure.finish(pairs, chosen.shrinkage), 1.0))
+            eligible = (scores > 0) & (overlaps >= chosen.min_overlap)
+            top = best(rows, others, scores, eligible, chosen.k)
+            ends = [ids.take(rows[top]), ids.take(others[top])]
+            yield pa.table([*ends, scores[top], overlaps[top], offsets[top]], LINKS)
 
-    def keep_nearest(self, row: str, lists: Iterable[list[Any]]) -> Records:
-        """row, its nearest in each tile -> row, (neighbour, similarity, overlap)"""
-        for neighbour, similarity, overlap, _ in best_of_all(
-            lists, self.plan.settings.neighbours.k
-        ):
-            yield row, (neighbour, similarity, overlap)
+    def keep_nearest(self, _: int, links: Iterable[pa.Table]) -> Records:
+        """block, its rows' nearest in each tile -> row, neighbour, similarity, overlap"""
+        nearest = best_of_all(links, self.plan.settings.neighbours.k)
+        for batch in batches(nearest.drop_columns("offset")):
+            yield None, batch
 
 
 if __name__ == "__main__":

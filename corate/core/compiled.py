@@ -14,7 +14,7 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core import caching
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from corate.core import formulas, measures
 
@@ -42,10 +42,15 @@ def inlined(function: Function) -> Function:
     return function
 
 
-# These modules stay plain Python for MapReduce, so they are made compilable from here.
+@overload(measures.zero_unless, jit_options={"forceinline": True}, strict=False)
+def _zero_unless(*_: Any) -> Callable[[bool, float], float]:
+    return lambda condition, value: value if condition else 0.0  # np.where would make an array
+
+
+# These modules stay plain NumPy for MapReduce, so they are made compilable from here.
 for _module in (measures, formulas):
     for _, _function in inspect.getmembers(_module, inspect.isfunction):
-        if _function.__module__ == _module.__name__:
+        if _function.__module__ == _module.__name__ and _function is not measures.zero_unless:
             inlined(_function)
 
 

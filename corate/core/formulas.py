@@ -9,9 +9,13 @@
 | baseline | own bias minus the neighbour's | `prediction.damping` |
 """
 
+import numpy as np
+
+from corate.core.measures import Real
+
 
 def predicted_rating(
-    total: float, weight: float, baseline: float, damping: float, low: float, high: float
-) -> float:
+    total: Real, weight: Real, baseline: float, damping: float, low: float, high: float
+) -> Real:
     """`total` is Σ s·(r + shift) and `weight` is Σ s, which is positive."""
-    return min(max((damping * baseline + total) / (damping + weight), low), high)
+    return np.minimum(np.maximum((damping * baseline + total) / (damping + weight), low), high)

@@ -18,7 +18,7 @@ _ONE = unsigned(1)
 
 @inlined
 def to_ticks(similarity: float) -> int:
-    return steps_of(min(similarity, 1.0), RESOLUTION) if similarity > 0 else 0
+    return int(steps_of(min(similarity, 1.0), RESOLUTION)) if similarity > 0 else 0
 
 
 @inlined

@@ -1,13 +1,15 @@
 """Similarity measures: each says which sums a pair needs, and how to finish them.
 
-This is plain Python, so MapReduce calls it as it is and the Spark kernel compiles it.
+MapReduce calls these functions on arrays of pairs, and the kernels compile them for one pair.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
+Real = Any  # a float, or an array of them
 Values = Literal["preferences", "ratings"]
 # What is subtracted from a value before it is summed. The first two only keep the sums small,
 # so that they do not cancel; the last two are part of the measure.
@@ -21,96 +23,99 @@ CANCELLATION = 1e-12
 class Pair(NamedTuple):
     """Sums over the ratings x and y that two rows share, then facts about the whole rows."""
 
-    n: float
-    xy: float
-    x: float
-    y: float
-    xx: float
-    yy: float
-    x_norm: float
-    y_norm: float
-    x_count: float
-    y_count: float
-    columns: float
+    n: Real
+    xy: Real
+    x: Real
+    y: Real
+    xx: Real
+    yy: Real
+    x_norm: Real
+    y_norm: Real
+    x_count: Real
+    y_count: Real
+    columns: Real
 
 
 @dataclass(frozen=True)
 class Measure:
     """`finish(pair, shrinkage)` is at most 1, and 0 where the measure is undefined."""
 
-    finish: Callable[[Pair, float], float]
+    finish: Callable[[Pair, float], Real]
     values: Values
     needs_moments: bool = False  # x, y, xx and yy as well as n and xy
     centre: Centre = "nothing"
 
 
-def steps_of(value: float, resolution: float) -> int:
+def zero_unless(condition: Any, value: Real) -> Real:
+    return np.where(condition, value, 0.0)
+
+
+def steps_of(value: Real, resolution: float) -> Real:
     # Off-centre, because exact results such as 2⁻¹⁰ lie right on the usual boundary.
-    return math.floor(value * resolution + 0.4871)
+    return np.floor(value * resolution + 0.4871)
 
 
-def settle(value: float, resolution: float = RESOLUTION) -> float:
+def settle(value: Real, resolution: float = RESOLUTION) -> Real:
     """Round, so that rounding error neither breaks a tie nor makes a zero positive."""
     return steps_of(value, resolution) / resolution
 
 
-def damped(similarity: float, evidence: float, shrinkage: float) -> float:
-    return similarity * evidence / (evidence + shrinkage) if evidence > 0 else 0.0
+def damped(similarity: Real, evidence: Real, shrinkage: float) -> Real:
+    return zero_unless(evidence > 0, similarity * evidence / (evidence + shrinkage))
 
 
-def squared_distance(pair: Pair) -> float:
+def squared_distance(pair: Pair) -> Real:
     distance = pair.xx + pair.yy - 2 * pair.xy
-    return distance if distance > CANCELLATION * (pair.xx + pair.yy) / 100 else 0.0
+    return zero_unless(distance > CANCELLATION * (pair.xx + pair.yy) / 100, distance)
 
 
-def x_log_x(count: float) -> float:
-    return count * math.log(count) if count > 0 else 0.0
+def x_log_x(count: Real) -> Real:
+    return zero_unless(count > 0, count * np.log(count))
 
 
-def cosine(pair: Pair, shrinkage: float) -> float:
-    return pair.xy / (pair.x_norm * pair.y_norm + shrinkage) if pair.xy > 0 else 0.0
+def cosine(pair: Pair, shrinkage: float) -> Real:
+    return zero_unless(pair.xy > 0, pair.xy / (pair.x_norm * pair.y_norm + shrinkage))
 
 
-def pearson(pair: Pair, shrinkage: float) -> float:
+def pearson(pair: Pair, shrinkage: float) -> Real:
     x_spread = pair.n * pair.xx - pair.x * pair.x
     y_spread = pair.n * pair.yy - pair.y * pair.y
-    if x_spread <= CANCELLATION * pair.n * pair.xx or y_spread <= CANCELLATION * pair.n * pair.yy:
-        return 0.0
-    correlation = (pair.n * pair.xy - pair.x * pair.y) / math.sqrt(x_spread * y_spread)
-    return damped(correlation, pair.n, shrinkage)
+    x_varies = x_spread > CANCELLATION * pair.n * pair.xx
+    y_varies = y_spread > CANCELLATION * pair.n * pair.yy
+    correlation = (pair.n * pair.xy - pair.x * pair.y) / np.sqrt(x_spread * y_spread)
+    return zero_unless(x_varies & y_varies, damped(correlation, pair.n, shrinkage))
 
 
-def euclidean(pair: Pair, shrinkage: float) -> float:
-    return damped(1 / (1 + math.sqrt(squared_distance(pair))), pair.n, shrinkage)
+def euclidean(pair: Pair, shrinkage: float) -> Real:
+    return damped(1 / (1 + np.sqrt(squared_distance(pair))), pair.n, shrinkage)
 
 
-def mean_squared_difference(pair: Pair, shrinkage: float) -> float:
+def mean_squared_difference(pair: Pair, shrinkage: float) -> Real:
     return damped(pair.n / (pair.n + squared_distance(pair)), pair.n, shrinkage)
 
 
-def jaccard(pair: Pair, shrinkage: float) -> float:
+def jaccard(pair: Pair, shrinkage: float) -> Real:
     return pair.n / (pair.x_count + pair.y_count - pair.n + shrinkage)
 
 
-def log_likelihood(pair: Pair, shrinkage: float) -> float:
+def log_likelihood(pair: Pair, shrinkage: float) -> Real:
     both, x, y, total = pair.n, pair.x_count, pair.y_count, pair.columns
-    if both * total <= x * y:  # sharing less than chance would give is no sign of likeness
-        return 0.0
     cells = x_log_x(both) + x_log_x(x - both) + x_log_x(y - both) + x_log_x(total - x - y + both)
     margins = x_log_x(x) + x_log_x(total - x) + x_log_x(y) + x_log_x(total - y)
-    ratio = max(2 * (cells - margins + x_log_x(total)), 0.0)
-    return damped(ratio / (1 + ratio), both, shrinkage)
+    ratio = np.maximum(2 * (cells - margins + x_log_x(total)), 0.0)
+    # Sharing less than chance would give is no sign of likeness.
+    return zero_unless(both * total > x * y, damped(ratio / (1 + ratio), both, shrinkage))
 
 
-def shared_cosine(pair: Pair) -> float:
-    return pair.xy / math.sqrt(pair.xx * pair.yy) if pair.xy > 0 else 0.0
+def shared_cosine(pair: Pair) -> Real:
+    return zero_unless(pair.xy > 0, pair.xy / np.sqrt(pair.xx * pair.yy))
 
 
-def adjusted_cosine(pair: Pair, shrinkage: float) -> float:
+def adjusted_cosine(pair: Pair, shrinkage: float) -> Real:
     return damped(shared_cosine(pair), pair.n, shrinkage)
 
 
-def residual_correlation(pair: Pair, shrinkage: float) -> float:
+def residual_correlation(pair: Pair, shrinkage: float) -> Real:
     return damped(shared_cosine(pair), pair.n - 1, shrinkage)
 
 

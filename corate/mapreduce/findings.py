@@ -78,13 +78,18 @@ class Findings:
             )
         users, items = (len(self.rows_by_id[role]) for role in ("user", "item"))
         rows, columns = (users, items) if settings.method == "user" else (items, users)
-        # A block's neighbours have to fit a reducer as well as its ratings.
-        size = max(ratings, rows * min(settings.neighbours.k, rows))
-        blocks = min(math.ceil(size / settings.engine.block_ratings), rows)
-        until = sum((split.timeline for split in rest), first.timeline).credible_until
-        column_blocks = min(math.ceil(ratings / settings.engine.block_ratings), columns)
+
+        def blocks(size: int, ids: int) -> int:
+            return min(math.ceil(max(size, ratings) / settings.engine.block_ratings), ids)
+
         return replace(
-            plan, credible_until=until, columns=columns, blocks=blocks, column_blocks=column_blocks
+            plan,
+            credible_until=sum((split.timeline for split in rest), first.timeline).credible_until,
+            columns=columns,
+            blocks=blocks(ratings, rows),
+            column_blocks=blocks(ratings, columns),
+            link_blocks=blocks(rows * min(settings.neighbours.k, rows), rows),
+            list_blocks=blocks(users * min(settings.recommend.n, items), users),
         )
 
     def _refuse(self, kind: str, more: str = "") -> None:

@@ -41,7 +41,7 @@ class RatingsJob(MRJob):
 
     def jobconf(self) -> dict[str, Any]:
         return {
-            "mapreduce.job.reduces": self.plan.blocks if self.steps()[0]["reducer"] else 0,
+            "mapreduce.job.reduces": self.plan.link_blocks if self.steps()[0]["reducer"] else 0,
             # Streaming puts every setting in a task's environment, where all paths may not fit.
             "stream.jobconf.truncate.limit": 20_000,
         }
@@ -72,15 +72,17 @@ class RatingsJob(MRJob):
 
     def map_rows(self, source: Source, start: int, validations: Iterable[Validation]) -> Records:
         """Send each rating to the block of its user."""
-        for validation in validations:
-            if validation.dropped[BAD] and not self.plan.settings.input.max_bad_share:
-                raise InputError(
-                    f"{source.url} changed during the job: {validation.bad_rows(1)[0]}"
-                )
-            self.count("rows read", validation.read)
-            for reason, count in validation.dropped.items():
-                self.count(f"rows dropped: {reason}", count)
-            yield from by_block(validation.table, "user", self.plan.blocks)
+        return by_block(
+            (self._counted(source, each) for each in validations), "user", self.plan.blocks
+        )
+
+    def _counted(self, source: Source, validation: Validation) -> pa.Table:
+        if validation.dropped[BAD] and not self.plan.settings.input.max_bad_share:
+            raise InputError(f"{source.url} changed during the job: {validation.bad_rows(1)[0]}")
+        self.count("rows read", validation.read)
+        for reason, count in validation.dropped.items():
+            self.count(f"rows dropped: {reason}", count)
+        return validation.table
 
     def count(self, name: str, amount: int) -> None:
         if amount:

@@ -72,7 +72,8 @@ def prepare(job: RatingsJob, scratch: Path) -> None:
     plan = findings.completed(plan)
     if options.runner == "local":  # a tile for each core, at least
         cores = options.num_cores
-        plan = replace(plan, blocks=max(plan.blocks, math.ceil(math.sqrt(cores))))
+        blocks = max(plan.blocks, math.ceil(math.sqrt(cores)))
+        plan = replace(plan, blocks=blocks, link_blocks=max(plan.link_blocks, cores))
     _log.info(f"The input is sound. Blocks: {plan.blocks}; tiles: {plan.blocks**2}.")
     _hand_over(plan, job, scratch)
 

@@ -24,8 +24,11 @@ class Plan:
     scale: Scale = field(default_factory=EventScale)  # the default is for input without ratings
     credible_until: float = math.inf
     columns: int = 0
-    blocks: int = 1  # of rows
-    column_blocks: int = 1
+    # The number of blocks in which each of these fits a reducer:
+    blocks: int = 1  # the ratings, by row
+    column_blocks: int = 1  # the same, by column
+    link_blocks: int = 1  # the links to neighbours, by row
+    list_blocks: int = 1  # the lists, by user
 
     @property
     def comparison(self) -> Comparison:

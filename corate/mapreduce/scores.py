@@ -1,85 +1,66 @@
 """The join of neighbours with ratings in one tile, and the scores that come of it."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corate.core.formulas import predicted_rating
-from corate.core.measures import RESOLUTION
-from corate.core.packing import Array
+from corate.core.measures import RESOLUTION, settle
 from corate.core.scale import RatingScale
+from corate.mapreduce.best import best
 from corate.mapreduce.plan import Plan
-from corate.mapreduce.records import Records, numbered
-from corate.mapreduce.stripes import Stripe, best, contenders, groups, stripes
-
-_LINKS = pa.schema({"row": "string", "voter": "string", "similarity": "f8", "offset": "f8"})
-_RATINGS = pa.schema({"row": "string", "column": "string", "rating": "f8"})
+from corate.mapreduce.records import is_links, joined, numbered
+from corate.mapreduce.stripes import Entries, Stripes, stripes
 
 
-def gathered(values: Iterable[Any]) -> tuple[pa.Table, pa.Table]:
+def gathered(tables: Iterable[pa.Table]) -> tuple[list[pa.Table], list[pa.Table]]:
     """A tile's links to neighbours and, of the ratings that follow, those of the linked rows.
 
     The others are let go as they come, so an item that everyone rated takes no more room.
     """
-    links: list[tuple[str, str, float, float]] = []
-    pieces, linked = [_RATINGS.empty_table()], None
-    for value in values:
-        if isinstance(value, list):
-            row, nearest = value
-            links += ((row, voter, similarity, offset) for voter, similarity, _, offset in nearest)
-            continue
-        if linked is None:
-            linked = pa.array({name for link in links for name in link[:2]}, pa.string())
-        pieces.append(value.select(_RATINGS.names).filter(pc.is_in(value["row"], linked)))
-    table = pa.table(list(zip(*links, strict=True)), schema=_LINKS) if links else None
-    return table or _LINKS.empty_table(), pa.concat_tables(pieces)
+    links: list[pa.Table] = []
+    ratings: list[pa.Table] = []
+    for are_links, run in groupby(tables, is_links):
+        if are_links:
+            links += run
+        elif links:
+            linked, _ = numbered(*(each[end] for each in links for end in ("row", "neighbour")))
+            ratings += (more.filter(pc.is_in(more["row"], linked)) for more in joined(run))
+    return links, ratings
 
 
-def best_items(links: pa.Table, ratings: pa.Table, plan: Plan) -> Records:
-    """Each user's n best (item, score), among the items that they do not have."""
-    row_ids, (targets, voters, raters) = numbered(links["row"], links["voter"], ratings["row"])
+def best_items(links: pa.Table, ratings: pa.Table, plan: Plan) -> Iterator[pa.Table]:
+    """User, item and score of each user's n best, among the items that they do not have."""
+    row_ids, (targets, voters, raters) = numbered(links["row"], links["neighbour"], ratings["row"])
     column_ids, (columns,) = numbered(ratings["column"])
-    by_user = plan.settings.method == "user"
     values = ratings["rating"].to_numpy()
-    users, items = (raters, columns) if by_user else (columns, raters)
-    own = {user: items[entries] for user, entries in groups(users)}
-    values, raters, columns = (each[~np.isnan(values)] for each in (values, raters, columns))
-    if by_user:  # a user, through their neighbours, to those neighbours' items
+    rated = ~np.isnan(values)
+    linked, voting = Entries(targets, voters), Entries(columns[rated], raters[rated])
+    if plan.settings.method == "user":  # a user, through their neighbours, to those users' items
         user_ids, item_ids = row_ids, column_ids
-        joined = stripes(targets, voters, columns, raters)
+        batches = stripes(linked, voting, barred=Entries(raters, columns))
+        of_link, of_rating = Stripes.of_left, Stripes.of_right
     else:  # a user, through their items, to the items that have those as neighbours
         user_ids, item_ids = column_ids, row_ids
-        joined = stripes(columns, raters, targets, voters)
-    similarities, offsets = links["similarity"].to_numpy(), links["offset"].to_numpy()
+        batches = stripes(voting, linked, barred=Entries(columns, raters))
+        of_link, of_rating = Stripes.of_right, Stripes.of_left
 
     chosen, scale = plan.settings.recommend, plan.scale
     by_rating = chosen.rank_by == "rating"
     resolution = scale.resolution if by_rating and isinstance(scale, RatingScale) else RESOLUTION
-    preferences = scale.preference(values)
-    barred_to = np.full(len(item_ids), -1)  # the last user who had each item
-    for stripe in joined:
-        barred_to[own.get(stripe.row, [])] = stripe.row
-        link, rated = (stripe.left, stripe.right) if by_user else (stripe.right, stripe.left)
+    similarities, offsets = links["similarity"].to_numpy(), links["offset"].to_numpy()
+    values = values[rated] if by_rating else scale.preference(values[rated])
+    for batch in batches:
+        weights, votes = of_link(batch, similarities), of_rating(batch, values)
+        if by_rating and plan.settings.prediction.formula == "offset":
+            votes += of_link(batch, offsets)
+        scores = batch.sum(weights * votes)
         if by_rating:
-            scores = _predicted(stripe, similarities[link], offsets[link], values[rated], plan)
-        else:
-            scores = stripe.sum(similarities[link] * preferences[rated])
-        unseen = barred_to[stripe.others] != stripe.row
-        scored = [
-            (item_ids[stripe.others[at]], score)
-            for at, score in contenders(scores, unseen, chosen.n, resolution)
-            if by_rating or score > 0
-        ]
-        if scored:
-            yield user_ids[stripe.row], best(scored, chosen.n)
-
-
-def _predicted(stripe: Stripe, weights: Array, offsets: Array, ratings: Array, plan: Plan) -> Array:
-    if plan.settings.prediction.formula == "offset":
-        ratings = ratings + offsets
-    sums = zip(stripe.sum(weights * ratings).tolist(), stripe.sum(weights).tolist(), strict=True)
-    low, high = plan.scale.low, plan.scale.high
-    return np.array([predicted_rating(total, weight, 0, 0, low, high) for total, weight in sums])
+            scores = predicted_rating(scores, batch.sum(weights), 0, 0, scale.low, scale.high)
+        scores = settle(scores, resolution)
+        top = best(batch.rows, batch.others, scores, by_rating | (scores > 0), chosen.n)
+        users, items = user_ids.take(batch.rows[top]), item_ids.take(batch.others[top])
+        yield pa.table({"user": users, "item": items, "score": scores[top]})

@@ -1,77 +1,83 @@
-"""Stripes of sums: a row of a sparse product at a time, without a record for each pair."""
+"""Stripes of sums: some rows of a sparse product at a time, without a record for each pair."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from corate.core.measures import RESOLUTION, settle
 from corate.core.packing import Array
+
+# What a batch of stripes may take, so that its arrays stay in the processor's cache.
+_MATCHES = 1 << 16
+_CELLS = 1 << 21
+
+
+class Entries(NamedTuple):
+    """The places of a sparse matrix that are filled."""
+
+    rows: Array
+    columns: Array
 
 
 @dataclass(frozen=True)
-class Stripe:
-    """One row's matches with all others. Match m joins the entries `left[m]` and `right[m]`."""
+class Stripes:
+    """Some rows' matches with all others. A match joins a left entry with a right one."""
 
-    row: int
+    rows: Array  # these two are by pair
     others: Array
-    left: Array
-    right: Array
-    places: Array  # of each match's other row, in `others`
+    left: Array  # the left entries, each with a run of matches
+    runs: Array
+    right: Array  # these two are by match
+    pairs: Array  # counted from 1, or 0 if the pair is barred
+
+    def of_left(self, values: Array) -> Array:
+        return np.repeat(values.take(self.left), self.runs)
+
+    def of_right(self, values: Array) -> Array:
+        return values.take(self.right)
 
     def sum(self, terms: Array | None = None) -> Array:
-        """For each of `others`, the sum of its matches' terms, or else their number."""
-        return np.bincount(self.places, terms, len(self.others))
+        """For each pair, the sum of its matches' terms, or else their number."""
+        return np.bincount(self.pairs, terms, len(self.rows) + 1)[1:]
 
 
-def stripes(rows: Array, row_keys: Array, others: Array, other_keys: Array) -> Iterator[Stripe]:
-    """Match the entries (rows, row_keys) with the entries (others, other_keys) of equal key."""
-    # The pivot: for each key, the run of entries that have it.
-    by_key = np.argsort(other_keys, kind="stable")
-    firsts = np.searchsorted(other_keys, row_keys, "left", by_key)
-    counts = np.searchsorted(other_keys, row_keys, "right", by_key) - firsts
-    others = others.astype(np.intp, copy=False)  # NumPy would convert it at each use as an index
-    scratch = np.empty(others.max(initial=0) + 1, np.intp)
-    for row, entries in groups(rows):
-        runs = counts[entries]
-        matches = np.arange(runs.sum())
-        right = by_key[matches + np.repeat(firsts[entries] - runs.cumsum() + runs, runs)]
-        met = others[right]
-        # Finds the distinct rows in linear time: of each one's matches, one stays in the scratch.
-        scratch[met] = matches
-        distinct = met[scratch[met] == matches]
+def stripes(left: Entries, right: Entries, barred: Entries) -> Iterator[Stripes]:
+    """Match the left and right entries that share a column. `barred` has pairs to leave out."""
+    # The pivot: for each left entry, the run of right entries in its column.
+    by_row, by_column = np.argsort(left.rows), np.argsort(right.columns)
+    lengths = np.bincount(right.columns, minlength=left.columns.max(initial=0) + 1)
+    by_row = by_row[lengths[left.columns[by_row]] > 0]
+    rows, columns = left.rows[by_row], left.columns[by_row]
+    firsts, runs = (lengths.cumsum() - lengths)[columns], lengths[columns]
+    others, barred_order = right.rows[by_column], np.argsort(barred.rows)
+    barred_rows, barred_others = (each[barred_order] for each in barred)
+
+    # A cell for each row of a batch and each other row. Only those that are met are touched.
+    width = max(others.max(initial=0), barred_others.max(initial=0)) + 1
+    height = max(_CELLS // width, 1)
+    scratch = np.empty(height * width, np.int32)
+    for batch in _batches(rows, runs, height):
+        top, ends = rows[batch.start], runs[batch].cumsum()
+        matches = np.arange(1, ends[-1] + 1)
+        met = matches + np.repeat(firsts[batch] - ends + runs[batch] - 1, runs[batch])
+        cells = np.repeat((rows[batch] - top) * width, runs[batch]) + others.take(met)
+        # Finds the distinct pairs in linear time: of each one's matches, one stays in its cell.
+        scratch[cells] = matches
+        near = slice(*np.searchsorted(barred_rows, [top, rows[batch.stop - 1] + 1]))
+        scratch[(barred_rows[near] - top) * width + barred_others[near]] = 0
+        distinct = cells.compress(scratch.take(cells) == matches)
         scratch[distinct] = matches[: len(distinct)]
-        if len(distinct):
-            yield Stripe(row, distinct, np.repeat(entries, runs), right, scratch[met])
+        lines = distinct // width
+        pairs = top + lines, distinct - lines * width
+        yield Stripes(*pairs, by_row[batch], runs[batch], by_column.take(met), scratch.take(cells))
 
 
-def groups(codes: Array) -> Iterator[tuple[int, Array]]:
-    """Each code, with the positions at which it stands."""
-    order = np.argsort(codes, kind="stable")
-    present, starts = np.unique(codes[order], return_index=True)
-    return zip(present.tolist(), np.split(order, starts[1:]), strict=False)
-
-
-def contenders(
-    scores: Array, eligible: Array, count: int, resolution: float = RESOLUTION
-) -> Iterator[tuple[int, float]]:
-    """Position and settled score of each eligible entry that may be among the best `count`."""
-    positions = np.flatnonzero(eligible)
-    if len(positions) > count:
-        lowest = np.partition(scores[positions], -count)[-count]
-        positions = positions[scores[positions] >= lowest - 2 / resolution]
-    settled = (float(settle(score, resolution)) for score in scores[positions].tolist())
-    return zip(positions.tolist(), settled, strict=True)
-
-
-def best(entries: Iterable[Sequence[Any]], count: int) -> list[Sequence[Any]]:
-    """Of entries that begin with an id and a score, the highest. Ties go to the first id."""
-    return sorted(entries, key=lambda entry: (-entry[1], entry[0]))[:count]
-
-
-def best_of_all(lists: Iterable[list[Sequence[Any]]], count: int) -> list[Sequence[Any]]:
-    kept: list[Sequence[Any]] = []
-    for entries in lists:
-        kept = best(kept + entries, count)
-    return kept
+def _batches(rows: Array, runs: Array, height: int) -> Iterator[slice]:
+    """Cut sorted entries between rows."""
+    start, ends = 0, runs.cumsum()
+    while start < len(rows):
+        full = min(np.searchsorted(ends, ends[start] + _MATCHES), len(rows) - 1)
+        stop = int(np.searchsorted(rows, min(rows[full] + 1, rows[start] + height)))
+        yield slice(start, stop)
+        start = stop

@@ -1,19 +1,17 @@
 """From rows as they were read to the values and sums that a measure compares."""
 
-from collections.abc import Iterator
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corate.core.measures import Pair
 from corate.core.packing import Array
 from corate.core.repeats import merge_repeats
 from corate.core.timeline import credible
 from corate.mapreduce.plan import Plan
 from corate.mapreduce.records import blocks_of, numbered
+from corate.mapreduce.stripes import Entries
 
 
 def merged_ratings(log: pa.Table, plan: Plan) -> pa.Table:
@@ -23,7 +21,7 @@ def merged_ratings(log: pa.Table, plan: Plan) -> pa.Table:
     that a user has, but never rated, keeps NaN for both numbers.
     """
     (user_ids, (users,)), (item_ids, (items,)) = numbered(log["user"]), numbered(log["item"])
-    pairs, given = users.astype(np.int64) * len(item_ids) + items, log["rating"].to_numpy()
+    pairs, given = users * len(item_ids) + items, log["rating"].to_numpy()
     rated, times = ~np.isnan(given), credible(log["time"].to_numpy(), plan.credible_until)
     keys, ratings, _ = merge_repeats(pairs[rated], given[rated], times[rated], add_up=False)
     comparison = plan.comparison
@@ -33,7 +31,7 @@ def merged_ratings(log: pa.Table, plan: Plan) -> pa.Table:
 
     unrated = np.setdiff1d(pairs[~rated], keys)
     users, items = np.divmod(np.r_[keys, unrated], len(item_ids))
-    ids = [pa.array(user_ids).take(users), pa.array(item_ids).take(items)]
+    ids = [user_ids.take(users), item_ids.take(items)]
     if plan.settings.method == "item":
         ids.reverse()
     numbers = [np.r_[each, np.full(len(unrated), np.nan)] for each in (ratings, values)]
@@ -44,19 +42,18 @@ def _indptr(rows: Array) -> Array:
     return np.r_[0, np.bincount(rows).cumsum()]
 
 
-class Entries(NamedTuple):
-    rows: Array
-    columns: Array
+class Block(NamedTuple):
+    entries: Entries
     ratings: Array
     values: Array
 
 
 class Tile(NamedTuple):
-    ids: list[str]  # these three are by row
+    ids: pa.Array  # these three are by row
     norms: Array
     counts: Array
-    first: Entries
-    second: Entries
+    first: Block
+    second: Block
 
 
 def tile_of(blocks: list[int], table: pa.Table, plan: Plan) -> Tile:
@@ -68,16 +65,9 @@ def tile_of(blocks: list[int], table: pa.Table, plan: Plan) -> Tile:
         order = np.lexsort((values, rows))
         values = values.copy()
         values[order] = plan.comparison.centred(_indptr(rows), values[order])
-    entries = (rows.astype(np.intp), columns, table["rating"].to_numpy(), values)
-    places = blocks_of(table["row"], plan.blocks)
-    first, second = (Entries(*(each[places == block] for each in entries)) for block in blocks)
-    return Tile(ids, np.sqrt(np.bincount(rows, values**2)), np.bincount(rows) * 1.0, first, second)
-
-
-def as_pairs(*fields: Array | float) -> Iterator[Pair]:
-    """Pairs from their fields, each an array with an entry for each pair, or one number for all."""
-    columns = (
-        each.tolist() if isinstance(each, np.ndarray) else repeat(float(each)) for each in fields
+    ratings, places = table["rating"].to_numpy(), blocks_of(table["row"], plan.blocks)
+    first, second = (
+        Block(Entries(rows[inside], columns[inside]), ratings[inside], values[inside])
+        for inside in (places == block for block in blocks)
     )
-    # Quicker than calling Pair, and this happens once for every pair.
-    return map(tuple.__new__, repeat(Pair), zip(*columns, strict=False))
+    return Tile(ids, np.sqrt(np.bincount(rows, values**2)), np.bincount(rows) * 1.0, first, second)

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from corate.core.measures import MEASURES
+from corate.mapreduce.records import LINKS
 from corate.mapreduce.scores import gathered
 from corate.mapreduce.settings import job_settings
 from tests import reference
@@ -85,7 +86,7 @@ def test_a_stray_rating_does_not_move_the_scale(local, cases, tmp_path):
 def test_the_join_holds_only_the_ratings_of_linked_rows():
     everyone = [f"u{number}" for number in range(1000)]
     crowd = pa.table({"row": everyone, "column": ["hit"] * 1000, "rating": [5.0] * 1000})
-    _, ratings = gathered([["u1", [["u2", 0.5, 1, 0.0]]], crowd])
+    _, (ratings,) = gathered([pa.table([["u1"], ["u2"], [0.5], [1], [0.0]], LINKS), crowd])
     assert ratings["row"].to_pylist() == ["u1", "u2"]
 
 
