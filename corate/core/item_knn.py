@@ -23,15 +23,15 @@ from corate.core.scoring import (
     Best,
     ScoreOptions,
     Scoring,
+    best_places,
     boost_of,
-    floor_of,
     offer,
     predict,
+    rating_score,
 )
 from corate.core.vectors import prefetch, prefetch_row
 
 _WORTHWHILE_RUN = 128  # links of one item in one tile that repay looking the item up
-_GROUP = 32  # sums that are compared as vectors, and passed over together
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _rank(
     users, indptr, items, codes, levels = ratings
     seen_indptr, seen_items = seen
     sums, totals, touched = np.zeros(size), np.zeros(size), np.empty(size + 1, INDEX)
-    last_entry = len(items) - 1
+    scores, places, last_entry = np.empty(size), np.empty(size, INDEX), len(items) - 1
     for row in range(len(users)):
         entries, work, met = range(indptr[row], indptr[row + 1]), 0, 0
         for entry in entries:
@@ -155,30 +155,27 @@ def _rank(
             if 0 <= seen_items[entry] - first_item < size:
                 sums[seen_items[entry] - first_item] = 0.0
 
-        floor, count = floor_of(best, options, row), met if listed else size
-        step = size if listed else _GROUP
-        for first in range(0, count, step):
-            group = range(unsigned(first), unsigned(min(first + step, count)))
-            if not (listed or options.by_rating):
-                passing = 0
-                for position in group:
-                    passing += sums[position] * options.most_boost > floor
-                if not passing:
-                    continue
-            for index in group:
+        # An item that was touched twice has been cleared by its second turn.
+        count = met if listed else size
+        if options.by_rating:
+            for index in range(unsigned(count)):
                 position = unsigned(touched[index] if listed else index)
-                score, sums[position], item = sums[position], 0.0, first_item + signed(position)
-                if options.by_rating:
-                    total, totals[position] = totals[position], 0.0
-                    if score == 0:
-                        continue
-                    total += options.biased * options.item_bias[item] * score
-                    score = predict(options, row, item, total, score)
-                if (score if options.by_rating else score * options.most_boost) > floor:
-                    offer(best, options, row, item, score)
-                    floor = floor_of(best, options, row)
-        if not listed:
-            sums.fill(0.0)
+                item, weight = first_item + signed(position), sums[position]
+                total = totals[position] + options.biased * options.item_bias[item] * weight
+                scores[index] = rating_score(options, row, item, total, weight)
+                sums[position] = totals[position] = 0.0
+        elif listed:
+            for index in range(unsigned(count)):
+                at = touched[index]
+                scores[index], sums[at] = sums[at] * boost_of(options, INDEX(first_item + at)), 0.0
+        else:
+            for index in range(unsigned(count)):
+                scores[index] = sums[index] * options.boost[unsigned(first_item) + index]
+                sums[index] = 0.0
+        for place in range(best_places(best, options, row, scores, count, places)):
+            chosen = places[place]
+            item = first_item + (touched[chosen] if listed else chosen)
+            offer(best, options, row, item, scores[chosen])
 
 
 @kernel

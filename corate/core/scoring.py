@@ -7,6 +7,7 @@ import numpy as np
 
 from corate.core.baseline import Baseline
 from corate.core.compiled import inlined
+from corate.core.contenders import contenders
 from corate.core.formulas import predicted_rating
 from corate.core.measures import RESOLUTION, settle
 from corate.core.packing import INDEX, Array
@@ -92,18 +93,28 @@ def boost_of(options: ScoreOptions, item: int) -> float:
 
 
 @inlined
-def floor_of(best: Best, options: ScoreOptions, row: int) -> float:
-    """A score at or below this cannot enter the row."""
-    floor = best.scores[row, -1] - 2 / options.resolution
-    return floor if options.by_rating else max(floor, 0.0)
+def rating_score(options: ScoreOptions, row: int, item: int, total: float, weight: float) -> float:
+    """A predicted rating to rank by, or -inf where there is none or the item is barred."""
+    if weight == 0 or boost_of(options, item) <= 0:
+        return -np.inf
+    return predict(options, row, item, total, weight)
+
+
+@inlined
+def best_places(
+    best: Best, options: ScoreOptions, row: int, scores: Array, count: int, places: Array
+) -> int:
+    """Write to `places` which of the first `count` scores may enter the row, and say how many."""
+    margin, held = 2 / options.resolution, best.scores[row, -1]
+    floor = max(held, options.low) - margin if options.by_rating else max(held - margin, 0.0)
+    return contenders(scores, count, floor, best.scores.shape[1], margin, places)
 
 
 @inlined
 def offer(best: Best, options: ScoreOptions, row: int, item: int, score: float) -> None:
-    """`score` is a predicted rating, or an affinity before its boost."""
-    boost = boost_of(options, item)
-    score = settle(score if options.by_rating else score * boost, options.resolution)
-    if boost <= 0 or not (score > 0 or options.by_rating):
+    """`score` is a predicted rating, or an affinity with its boost."""
+    score = settle(score, options.resolution)
+    if not (score > 0 or options.by_rating):
         return
     scores, items = best
     depth = place = scores.shape[1]

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from corate.core.compiled import kernel, unsigned
+from corate.core.contenders import contenders
 from corate.core.heaps import LOW_BITS, floor_of, is_open, offer, to_ticks
-from corate.core.measures import Pair
+from corate.core.measures import RESOLUTION, Pair
 from corate.core.packing import INDEX, Array
 from corate.core.vectors import SLOT_LIMIT, add_pair_terms, prefetch
-
-_GROUP = 64  # candidates whose similarities are finished as vectors, and passed over together
 
 
 class Side(NamedTuple):
@@ -66,7 +65,7 @@ def compile_for(finish: Callable[[Pair, float], float], lanes: int) -> tuple[Any
         first_id, norms, counts, indptr, positions, codes, levels = tile
         _, query_norms, query_counts, query_indptr, query_indices, query_values = queries
         size, last_entry = len(norms), len(query_indices) - 1
-        touched, finished = np.empty(size, INDEX), np.empty(_GROUP)
+        touched, places, finished = np.empty(size, INDEX), np.empty(size, INDEX), np.empty(size)
         slots, base = np.zeros(size, INDEX), 1  # a slot plus `base`; less is an earlier query's
 
         def similarity(slot: Any, position: Any, norm: float, count: float) -> float:
@@ -89,7 +88,7 @@ def compile_for(finish: Callable[[Pair, float], float], lanes: int) -> tuple[Any
                 options.column_count,
             )
             value = finish(pair, options.shrinkage)
-            return value if n >= options.min_overlap else 0.0
+            return min(value, 1.0) if n >= options.min_overlap else 0.0
 
         def look_ahead(entry: int, lines: int) -> None:
             prefetch(indptr, query_indices[min(entry + 16, last_entry)])
@@ -138,24 +137,17 @@ def compile_for(finish: Callable[[Pair, float], float], lanes: int) -> tuple[Any
                         sums[barred * lanes] = 0.0
 
             floor, norm, count = floor_of(heaps, query), query_norms[query], query_counts[query]
-            for first in range(0, met, _GROUP):
-                group, passing = min(_GROUP, met - first), 0
-                if listed:
-                    for index in range(group):
-                        own = unsigned(first + index)
-                        finished[index] = similarity(own, touched[own], norm, count)
-                        passing += finished[index] > floor
-                else:
-                    for index in range(group):
-                        own = unsigned(first + index)
-                        finished[index] = similarity(own, own, norm, count)
-                        passing += finished[index] > floor
-                for index in range(group if passing else 0):
-                    if finished[index] > floor:
-                        slot = first + index
-                        candidate = first_id + (touched[slot] if listed else slot)
-                        offer(heaps, query, candidate, finished[index], int(sums[slot * lanes]))
-                        floor = floor_of(heaps, query)
+            if listed:
+                for own in range(unsigned(met)):
+                    finished[own] = similarity(own, touched[own], norm, count)
+            else:
+                for own in range(unsigned(met)):
+                    finished[own] = similarity(own, own, norm, count)
+            depth = heaps.shape[1]
+            for place in range(contenders(finished, met, floor, depth, 2 / RESOLUTION, places)):
+                slot = places[place]
+                candidate = first_id + (touched[slot] if listed else slot)
+                offer(heaps, query, candidate, finished[slot], int(sums[slot * lanes]))
             for place in range(met * lanes):
                 sums[place] = 0.0
             base += met * listed

@@ -21,9 +21,11 @@ from corate.core.scoring import (
     Best,
     ScoreOptions,
     Scoring,
-    floor_of,
+    best_places,
+    boost_of,
     offer,
     predict,
+    rating_score,
 )
 from corate.core.vectors import SLOT_LIMIT, add_lanes, aligned_zeros, prefetch
 
@@ -39,6 +41,8 @@ class _Accumulators(NamedTuple):
     sums: Array
     slots: Array
     touched: Array  # the item in each slot
+    places: Array  # these two are room for `best_places`
+    scores: Array
     tallies: Array  # these three have a place for each of `Best` or, when answering, each mark
     predicted: Array
     affinities: Array
@@ -56,7 +60,8 @@ def score(
     accumulators = _Accumulators(
         *(marks.indptr, marks.indices, answering),
         aligned_zeros(4 * (item_count + GROUP)),
-        *np.zeros((2, item_count), INDEX),
+        *np.zeros((3, item_count), INDEX),
+        np.empty(item_count),
         *np.zeros((3, places)),
     )
     rows = group_by_value(ratings, np.arange(item_count, dtype=INDEX))
@@ -146,21 +151,21 @@ def _collect(
         if slot >= 0 and sums[4 * slot + 1] > 0:
             if accumulators.answering:
                 _record(accumulators, options, row, item, slot, entry)
-            sums[4 * slot + 1] = 0.0
+            sums[4 * slot] = sums[4 * slot + 2] = 0.0
 
     if not accumulators.answering:
-        floor, depth = floor_of(best, options, row), best.items.shape[1]
+        scores, places, depth = accumulators.scores, accumulators.places, best.items.shape[1]
         for slot in range(met):
-            score = sums[4 * slot]
-            if (options.by_rating or score * options.most_boost > floor) and sums[4 * slot + 1] > 0:
-                item = signed(accumulators.touched[slot]) if base else slot
-                if options.by_rating:
-                    total, weight = sums[4 * slot + 3], sums[4 * slot + 2]
-                    score = predict(options, row, item, total, weight)
-                    if score <= floor:
-                        continue
-                offer(best, options, row, item, score)
-                floor = floor_of(best, options, row)
+            item = signed(accumulators.touched[slot]) if base else slot
+            if options.by_rating:
+                total, weight = sums[4 * slot + 3], sums[4 * slot + 2]
+                scores[slot] = rating_score(options, row, item, total, weight)
+            else:
+                scores[slot] = sums[4 * slot] * boost_of(options, item)
+        for place in range(best_places(best, options, row, scores, met, places)):
+            slot = signed(places[place])
+            item = signed(accumulators.touched[slot]) if base else slot
+            offer(best, options, row, item, scores[slot])
         for place in range(depth):
             item = signed(best.items[row, place])
             if best.scores[row, place] > -np.inf:
