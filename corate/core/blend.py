@@ -9,10 +9,9 @@ import numpy as np
 
 from corate.core.candidates import CONTENT, NEIGHBOURS, UNUSED, Candidates, Kind
 from corate.core.content import Matches, Vocabulary, matches
-from corate.core.content_kernels import settled
 from corate.core.csr import CSR, Pattern, pair_keys, ranks_within
+from corate.core.measures import settle
 from corate.core.packing import INDEX, Array
-from corate.core.scores import REASONS
 
 _MATCH_HELD_DOWN, _MATCH_OF_THE_CROWD, _AFFINITY_TO_BEAT = 3, 8, 10  # by rank
 _LEAST_TO_BEAT = 1 / 3  # of the best affinity, where affinities are few or fall off steeply
@@ -89,11 +88,11 @@ def _ratio(above: Array, below: Array) -> Array:
 def _of_matches(found: Matches, share: Array) -> Candidates:
     """A match that is not positive takes nothing from an affinity."""
     size, share = len(share), share * (found.cosine > 0)
-    terms = settled((found.terms * share[:, None]).ravel()).reshape(size, REASONS)
+    terms = settle(found.terms * share[:, None])
     return Candidates(
         found.user,
         found.item,
-        settled(found.cosine * share),
+        settle(found.cosine * share),
         np.full(size, np.nan),
         np.zeros(size, INDEX),
         np.full(size, CONTENT, np.uint8),
@@ -120,7 +119,7 @@ def _with_affinities(content: Candidates, affinities: Candidates, known_keys: Ar
         both[rows, 0] = getattr(known, name)[:, 0]
         reasons[name] = np.take_along_axis(both, order, axis=1)
     source = np.where(affinity >= content.score, NEIGHBOURS, CONTENT).astype(np.uint8)
-    return replace(content, score=settled(affinity + content.score), source=source, **reasons)
+    return replace(content, score=settle(affinity + content.score), source=source, **reasons)
 
 
 def _best(candidates: Candidates, depth: int) -> Candidates:

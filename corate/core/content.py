@@ -9,7 +9,7 @@ import numpy as np
 
 from corate.core import content_kernels as kernels
 from corate.core.csr import CSR, Histogram, Pattern, pair_keys, ranks_within, split_keys
-from corate.core.measures import MEASURES
+from corate.core.measures import MEASURES, settle
 from corate.core.neighbours import Neighbours
 from corate.core.packing import INDEX, Array
 from corate.core.topk import Search, top_k
@@ -96,7 +96,7 @@ def matches(
 
 
 def _leading(found: Matches, lean: Array, depth: int, asked: Array) -> Matches:
-    worth = kernels.settled(found.cosine * lean[found.item])
+    worth = settle(found.cosine * lean[found.item])
     order = np.lexsort([found.item, -worth, found.user])
     wanted = np.isin(pair_keys(found.user, found.item), asked, assume_unique=True)
     return found.take(order[(ranks_within(found.user[order]) <= depth) | wanted[order]])

@@ -6,6 +6,7 @@ from corate.core.compiled import kernel
 from corate.core.measures import settle
 from corate.core.packing import INDEX, Array
 from corate.core.scores import REASONS
+from corate.core.scoring import offer_reason
 
 Csr = tuple[Array, Array, Array]  # indptr, columns, values
 
@@ -82,21 +83,6 @@ def take_apart(
             if term == 0 or (at + 1 < end and attribute[item_features[at + 1]] == name):
                 continue
             cosines[pair] += term
-            term, place = settle(term), REASONS
-            while place > 0 and term > terms[pair, place - 1]:
-                place -= 1
-                if place + 1 < REASONS:
-                    named[pair, place + 1] = named[pair, place]
-                    terms[pair, place + 1] = terms[pair, place]
-            if place < REASONS:
-                named[pair, place], terms[pair, place] = name, term
+            offer_reason(named, terms, pair, name, settle(term))
             term = 0.0
     return cosines, named, terms
-
-
-@kernel
-def settled(values: Array) -> Array:
-    rounded = np.empty(len(values))
-    for place in range(len(values)):
-        rounded[place] = settle(values[place])
-    return rounded

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from corate.core.compiled import inlined, kernel, signed, unsigned
+from corate.core.compiled import kernel, signed, unsigned
 from corate.core.csr import CSR, Pattern, indptr_of
 from corate.core.measures import RESOLUTION, settle
 from corate.core.neighbours import Neighbours
@@ -26,6 +26,7 @@ from corate.core.scoring import (
     best_places,
     boost_of,
     offer,
+    offer_reason,
     predict,
     rating_score,
 )
@@ -167,7 +168,8 @@ def _rank(
         elif listed:
             for index in range(unsigned(count)):
                 at = touched[index]
-                scores[index], sums[at] = sums[at] * boost_of(options, INDEX(first_item + at)), 0.0
+                scores[index] = sums[at] * boost_of(options, unsigned(first_item + at))
+                sums[at] = 0.0
         else:
             for index in range(unsigned(count)):
                 scores[index] = sums[index] * options.boost[unsigned(first_item) + index]
@@ -233,12 +235,3 @@ def _explain(
                 predicted[pair] = predict(options, row, item, total, weight)
         for entry in range(indptr[row], indptr[row + 1]):
             owned[items[entry]] = False
-
-
-@inlined
-def offer_reason(because: Array, terms: Array, pair: int, own: int, term: float) -> None:
-    for column in range(REASONS):
-        held, held_term = because[pair, column], terms[pair, column]
-        if term > held_term or (term == held_term > 0 and own < held):
-            because[pair, column], terms[pair, column] = own, term
-            own, term = held, held_term

@@ -14,11 +14,11 @@ import numpy as np
 from corate.core.candidates import CONTENT, NEIGHBOURS, POPULAR, UNUSED, Candidates, Kind
 from corate.core.compiled import kernel, unsigned
 from corate.core.csr import indptr_in, pair_keys
-from corate.core.item_knn import offer_reason
 from corate.core.links import Link
 from corate.core.packing import INDEX, Array
 from corate.core.retrieval import LANE_MASKS, LinkIndex
 from corate.core.scores import REASONS
+from corate.core.scoring import offer_reason
 from corate.core.signals import LANES, Entries, Evidence, Signal
 
 KIND_OF = {

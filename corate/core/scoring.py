@@ -12,6 +12,7 @@ from corate.core.formulas import predicted_rating
 from corate.core.measures import RESOLUTION, settle
 from corate.core.packing import INDEX, Array
 from corate.core.scale import LIKED, RatingScale, Scale
+from corate.core.scores import REASONS
 
 PREFERENCE, TALLY, RATING = range(3)  # the columns of `Scoring.levels`
 LIKE = 1 << 20  # a tally counts neighbours, and this much more for each who liked the item
@@ -127,3 +128,13 @@ def offer(best: Best, options: ScoreOptions, row: int, item: int, score: float) 
         place -= 1
     if place < depth:
         scores[row, place], items[row, place] = score, item
+
+
+@inlined
+def offer_reason(because: Array, terms: Array, pair: int, own: int, term: float) -> None:
+    """Keep a pair's largest positive terms, largest first. Ties go to the lower number."""
+    for column in range(REASONS):
+        held, held_term = because[pair, column], terms[pair, column]
+        if term > held_term or (term == held_term > 0 and own < held):
+            because[pair, column], terms[pair, column] = own, term
+            own, term = held, held_term

@@ -57,11 +57,11 @@ def score(
     """
     item_count, best = len(scoring.boost), scoring.blank(0 if answering else len(marks.ids))
     places = marks.size if answering else best.items.size
+    slots, touched = np.zeros((2, item_count), INDEX)
     accumulators = _Accumulators(
         *(marks.indptr, marks.indices, answering),
         aligned_zeros(4 * (item_count + GROUP)),
-        *np.zeros((3, item_count), INDEX),
-        np.empty(item_count),
+        *(slots, touched, np.empty(item_count, INDEX), np.empty(item_count)),
         *np.zeros((3, places)),
     )
     rows = group_by_value(ratings, np.arange(item_count, dtype=INDEX))

@@ -121,7 +121,7 @@ def _tuning_lines(tuning: dict[str, Any], tuned: dict[str, Estimate], n: int) ->
     yield f"Trials on a validation split: {count}{ending}."
     if not tuning["changes"]:
         none = "None beat the settings given by more than noise"
-        yield f"{none if count > 1 else 'Only your own settings were tried'}, so nothing changes."
+        yield f"{none if count > 1 else 'No other settings were tried'}, so nothing changes."
         return
     before, after = tuning["untuned"][metric]["value"], tuned[metric]["value"]
     label = _METRICS[metric].format(n=n)

@@ -39,24 +39,26 @@ def tune(sources: Sources, settings: Settings, progress: Progress) -> tuple[Sett
     if metric in ERRORS and sources.interactions.feedback != "ratings":
         raise InputError(f"tune.metric={metric} needs ratings. Choose a metric of lists.")
     with split(sources, settings, progress) as test:
-        validation, moves = (
-            validation_of(test, settings.rules.offer_seen),
-            moves_for(metric, sources),
-        )
+        # This test is needed whatever the search finds, and it says how long a trial will take.
+        began = monotonic()
+        played = given = play(test.folds, settings, progress, test.cache)
+        pace = (monotonic() - began) / _TRIALS_IN_A_TEST
+        validation = validation_of(test, settings.rules.offer_seen)
+        moves = moves_for(metric, sources)
         # Of many trials, one would look better by chance: Bonferroni's correction.
-        trials = _Trials(validation, settings, _RISK / len(moves), deadline, progress.say)
+        trials = _Trials(validation, settings, _RISK / len(moves), pace, deadline, progress.say)
         try:
-            trials.improves(settings)
-            best = climb(settings, moves, trials.improves)
+            best = (
+                climb(settings, moves, trials.improves) if trials.improves(settings) else settings
+            )
         finally:
             trials.release()
-        played = play(test.folds, best, progress, test.cache)
-        evaluation = measure(test, played, best, {})
-        untuned, gain = evaluation["groups"]["all"][MODEL], None
+        gain = None
         if best is not settings:
-            before = play(test.folds, settings, Progress(quiet=True), test.cache).rounds
-            untuned = score(before, ["all"])["all"][MODEL]
-            gain = _gain(played.rounds, before, metric)
+            played = play(test.folds, best, Progress(quiet=True), test.cache)
+            gain = _gain(played.rounds, given.rounds, metric)
+        evaluation = measure(test, played, best, {})
+        untuned = score(given.rounds, ["all"])["all"][MODEL]
     return best, evaluation | {
         "tuning": {
             "metric": metric,
@@ -97,6 +99,7 @@ class _Trials:
         holdout: Holdout,
         start: Settings,
         risk: float,
+        pace: float,
         deadline: float,
         say: Callable[[str], None],
     ) -> None:
@@ -105,12 +108,12 @@ class _Trials:
         self._holdout, self._start, self._risk = holdout, start, risk
         self._deadline, self._say = deadline, say
         self._best: _Trial | None = None
-        self._seconds: dict[str, float] = {}  # the latest trial of each method that needed a fit
+        self._seconds = {start.method: pace}  # of each method's latest trial that needed a fit
 
     def improves(self, settings: Settings) -> bool:
         """Whether they beat the best so far by more than noise. The first trial sets the bar."""
         began, best, metric = monotonic(), self._best, settings.tune.metric
-        if best and began + self._time_needed(settings, best) > self._deadline:
+        if began + self._time_needed(settings) > self._deadline:
             self.out_of_time = True
             return False
         try:
@@ -157,16 +160,17 @@ class _Trials:
         played = [apply(*pair, quick, quiet, cache) for pair in zip(models, folds, strict=True)]
         return _Trial(settings, models, [each.rounds[0] for each in played], cache)
 
-    def _time_needed(self, settings: Settings, best: _Trial) -> float:
-        """For the trial, and then to test both its settings and the starting ones."""
-        work = best.models[0].facts["co_ratings"]
-        trial = self._cost(settings.method, work)
-        return trial + _TRIALS_IN_A_TEST * (trial + self._cost(self._start.method, work))
+    def _time_needed(self, settings: Settings) -> float:
+        """For the trial and a test of its settings. The first is of use only with a second."""
+        trials = 1 if self._best else 2
+        return (trials + _TRIALS_IN_A_TEST) * self._cost(settings.method)
 
-    def _cost(self, method: str, work: dict[str, int]) -> float:
+    def _cost(self, method: str) -> float:
         """Seconds. An untried method is priced by its pair work against the first one's."""
         if method in self._seconds:
             return self._seconds[method]
+        assert self._best
+        work = self._best.models[0].facts["co_ratings"]
         new, known = (
             _OVERHEAD + work.get(each, sum(work.values())) for each in (method, self._start.method)
         )

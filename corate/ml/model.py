@@ -40,6 +40,7 @@ class Fitted:
         self._sources = read_sources(self._engine, Paths(rows), settings)
         self._model = pipeline.fit(self._sources, settings, Progress(quiet=True))
         self._releases = [self._sources.release, self._model.release]
+        self._lists: dict[int, DataFrame] = {}  # by their length
 
     def rows(self) -> DataFrame:
         """As they were read, whatever has become of their source since."""
@@ -50,9 +51,15 @@ class Fitted:
 
     def table(self, name: str, changes: dict[str, Any], **sources: Any) -> DataFrame:
         model = replace(self._model, sources=replace(self._sources, **sources))
-        result = pipeline.apply(model, override(self.settings, changes), Progress(quiet=True))
+        settings = override(self.settings, changes | {"output.lists": False})
+        result = pipeline.apply(model, settings, Progress(quiet=True))
         self._releases.append(result.release)
         return to_dataframe(result.tables[name])
+
+    def lists(self, n: int) -> DataFrame:
+        if n not in self._lists:
+            self._lists[n] = self.table("recommendations", {"recommend.n": n})
+        return self._lists[n]
 
     def predictions(self, pairs: DataFrame) -> DataFrame:
         read = read_pairs(self._engine, pairs, self.settings)
@@ -60,6 +67,7 @@ class Fitted:
         return self.table("predictions", {}, pairs=read)
 
     def release(self) -> None:
+        self._lists.clear()
         while self._releases:
             self._releases.pop()()
 
@@ -74,8 +82,7 @@ class CorateModel(Model, ModelParams, MLWritable, MLReadable["CorateModel"]):
     def recommendForAllUsers(self, numItems: int) -> DataFrame:
         """A row for each user, with an array of (item, rating), best first. Seen items are left
         out, and `rating` is the score that the list is ranked by."""
-        lists = self.fitted.table("recommendations", {"recommend.n": numItems})
-        return self._gathered(lists, "user", "item")
+        return self._gathered(self.fitted.lists(numItems), "user", "item")
 
     def recommendForUserSubset(self, dataset: DataFrame, numItems: int) -> DataFrame:
         name = self.getUserCol()

@@ -23,8 +23,8 @@ class StoredLinks:
 
     def __init__(self, run: Run, item_count: int) -> None:
         self._table = RowGroups(run, "model_links")
-        self._groups = sorted(self._table.groups, key=attrgetter("lowest"))
-        self._lowest = [group.lowest for group in self._groups]
+        self._groups = sorted(self._table.groups, key=attrgetter("keys.lowest"))
+        self._lowest = [group.keys.lowest for group in self._groups]
         self._at_hand, self._filled = np.zeros(item_count * len(Link), bool), 0
         room = run.manifest["facts"]["model"]["most_links"]
         rows = np.zeros((item_count, len(Link), 2), INDEX)

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from corate.errors import CorateError
 from corate.runs import Run
-from corate.runs.table_file import TableFile
+from corate.runs.table_file import KeyRange, TableFile
 
 _GROUPS_KEPT, _FILES_KEPT = 4, 64
 
@@ -22,12 +22,7 @@ _GROUPS_KEPT, _FILES_KEPT = 4, 64
 class Group(NamedTuple):
     path: str
     number: int
-    # The range of the first column; None where the file does not say.
-    lowest: Any
-    highest: Any
-
-    def may_hold(self, key: object) -> bool:
-        return self.lowest is None or self.lowest <= key <= self.highest
+    keys: KeyRange  # of the first column
 
 
 class RowGroups:
@@ -40,22 +35,16 @@ class RowGroups:
         self._closing = ExitStack()
         weakref.finalize(self, self._closing.close)
         self.recent = lru_cache(_GROUPS_KEPT)(self.read)
+        self.groups: list[Group] = []
         folder = f"runs/{run.id}/{table}"
         with self._reading():
             for name in run.folder.names(folder):
                 if name.endswith(".parquet"):
-                    path = f"{folder}/{name}"
-                    self._footers[path] = self._opened(path).footer
+                    self._list_groups(path := f"{folder}/{name}")
             if not self._footers:
                 raise FileNotFoundError("it has no files")
         self._no_rows = self._footers[path].schema.to_arrow_schema().empty_table()
         run.expect_rows(table, sum(footer.num_rows for footer in self._footers.values()))
-        self.groups = [
-            Group(path, number, *_range(group.column(0)))
-            for path, footer in self._footers.items()
-            for number, group in enumerate(map(footer.row_group, range(footer.num_row_groups)))
-            if group.num_rows
-        ]
 
     def read(self, group: Group) -> pa.Table:
         with self._reading():
@@ -64,9 +53,15 @@ class RowGroups:
     def find(self, key: str) -> pa.Table:
         """The rows that have the key in the first column."""
         wanted = pa.scalar(key.encode(errors="replace")).cast(pa.string())
-        parts = (self.recent(group) for group in self.groups if group.may_hold(key))
+        parts = (self.recent(group) for group in self.groups if group.keys.may_hold(key))
         found = [part.take(pc.indices_nonzero(pc.equal(part[0], wanted))) for part in parts]
         return pa.concat_tables(found) if found else self._no_rows
+
+    def _list_groups(self, path: str) -> None:
+        file = self._opened(path)
+        self._footers[path], key = file.footer, file.footer.schema.column(0).path
+        filled = filter(file.rows_in, file.groups)
+        self.groups += (Group(path, number, file.key_range(number, key)) for number in filled)
 
     def _opened(self, path: str) -> TableFile:
         """Opening a file takes as long as reading a small group, so files stay open."""
@@ -87,8 +82,3 @@ class RowGroups:
                 f"{self._run.folder}: the table {self._table} of run {self._run.id} cannot be "
                 f"read: {error}. If the run was pruned since it was loaded, load the folder again."
             ) from None
-
-
-def _range(chunk: pq.ColumnChunkMetaData) -> tuple[Any, Any]:
-    known = chunk.statistics
-    return (known.min, known.max) if known is not None and known.has_min_max else (None, None)

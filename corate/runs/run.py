@@ -133,7 +133,7 @@ class Run:
             found.append(file.read([], columns))
             key, wanted = where[0], _strings(where[1])
             for group in file.groups:
-                if file.may_hold(group, *where):
+                if any(map(file.key_range(group, key).may_hold, where[1])):
                     matches = pc.is_in(file.read([group], [key])[key], wanted)
                     if pc.any(matches).as_py():
                         found.append(file.read([group], columns).filter(matches))

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from corate.core.audiences import Audiences, activity, leading, open_pairs
-from corate.core.content_kernels import settled
 from corate.core.csr import ranks_within
+from corate.core.measures import settle
 from corate.core.packing import INDEX, Array
 from corate.core.scores import Scores
 from corate.core.visits import Visits
@@ -51,7 +51,7 @@ def audience_table(
 
     def best(users: _Users, found: Scores) -> Audiences:
         places = users.block.ratings.positions(found.user)
-        scores = found.predicted if by_rating else settled(found.score * users.activity[places])
+        scores = found.predicted if by_rating else settle(found.score * users.activity[places])
         rows = np.flatnonzero(by_rating | (scores > 0))
         rows = rows[leading(found.item[rows], places[rows], scores[rows], size)]
         ids = users.block.user_ids.take(places[rows])

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from corate.core.content import user_profiles
-from corate.core.content_kernels import settled, take_apart
+from corate.core.content_kernels import take_apart
 from corate.core.csr import CSR, Pattern
+from corate.core.measures import settle
 from corate.core.packing import Array
 from corate.core.scores import Scores
 from corate.data.matrix import Matrix, UserBlock
@@ -64,7 +65,7 @@ def content_scorer(
             sides = (own.indptr, own.indices, own.values), (rows.indptr, rows.indices, values)
             places = asked.per_entry(own.positions(own.ids)), rows.positions(asked.indices)
             found = take_apart(*sides, *places, vocabulary.value.attribute)[0]
-            scores = settled(found.clip(min=0))
+            scores = settle(found.clip(min=0))
             parts.append(Scores.plain(asked.per_entry(asked.ids), asked.indices, scores))
         return Scores.joined(parts)
 

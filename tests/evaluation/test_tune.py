@@ -108,7 +108,8 @@ def test_tuning_reuses_neighbours_hides_the_test_and_writes_usable_settings(
     trials, validation = found["tuning"]["trials"], found["tuning"]["validation"]
     assert [trial["reused"] for trial in trials] == [False, True, False]
     assert validation["train_rows"] + validation["test_rows"] == found["split"]["train_rows"]
-    assert learned == [validation["train_rows"]] * 2 + [found["split"]["train_rows"]] * 2
+    tested = found["split"]["train_rows"]
+    assert learned == [tested, validation["train_rows"], validation["train_rows"], tested]
     changes = [trial["changes"] for trial in trials if trial["accepted"]][-1]
     best = load_settings(tmp_path / "out" / "best.toml")
     assert flatten(best.model_dump()) == flatten(override(given, changes).model_dump())
@@ -117,11 +118,12 @@ def test_tuning_reuses_neighbours_hides_the_test_and_writes_usable_settings(
     assert again["groups"] == found["groups"]
 
 
-def test_a_spent_budget_stops_the_search_after_one_trial(local, ratings_file):
+def test_a_spent_budget_leaves_only_the_test(local, ratings_file):
     given = plain(tune__minutes=1e-6, tune__metric="rmse", evaluate__split="time")
     best, found = tune(read_sources(local, Paths(ratings_file), given), given, QUIET)
     assert best == given
-    assert (len(found["tuning"]["trials"]), found["tuning"]["out_of_time"]) == (1, True)
+    assert (len(found["tuning"]["trials"]), found["tuning"]["out_of_time"]) == (0, True)
+    assert "No other settings were tried" in describe(found)
     assert found["tuning"]["validation"]["cut"] < found["split"]["cut"]
 
 

@@ -47,6 +47,12 @@ def test_lists_are_the_worked_examples(model, critics):
     assert found == pytest.approx(TOBY)
 
 
+def test_lists_of_one_length_are_computed_once(model, critics, monkeypatch):
+    first = tobys(model, critics)
+    monkeypatch.delattr("corate.pipeline.apply")
+    assert tobys(model, critics) == first
+
+
 def test_transform_keeps_rows_and_honours_the_cold_start_strategy(spark, model):
     rows = [(1, "Toby", "Just My Luck"), (2, "Toby", "Just My Luck"), (3, "New", "Just My Luck")]
     pairs = spark.session.createDataFrame([*rows, (4, None, "x")], ["id", "critic", "title"])
