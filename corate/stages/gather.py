@@ -70,7 +70,8 @@ def gather(
         pieces, lengths = Spilled[R](folder=folder), np.zeros(len(named), np.int64)
         for block in blocks:
             pieces.append(piece := _among(block, named))
-            lengths[places_in(named, piece.ids)] = piece.lengths
+            span = _span_of(piece, named)
+            lengths[span][places_in(named[span], piece.ids)] = piece.lengths
         return join(
             [
                 work(batch, _stacked([_among(piece, own) for piece in pieces]))
@@ -86,7 +87,15 @@ def _stacked(blocks: Sequence[R]) -> R:
 
 
 def _among(block: R, ids: Array) -> R:
-    return block.only(places_in(ids, block.ids) >= 0)
+    return block.only(places_in(ids[_span_of(block, ids)], block.ids) >= 0)
+
+
+def _span_of(block: Pattern, ids: Array) -> slice:
+    """Those of the ascending `ids` that the block may have, so that it does not pay for all."""
+    if not len(block.ids):
+        return slice(0)
+    first, last = block.ids[[0, -1]].astype(ids.dtype)
+    return slice(np.searchsorted(ids, first), np.searchsorted(ids, last, "right"))
 
 
 def _batches(query: Q, named: Array, lengths: Array, budget: int) -> Iterator[tuple[Q, Array]]:
