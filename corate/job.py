@@ -35,14 +35,7 @@ class Job:
     @property
     def locations(self) -> list[object]:
         """All that the engine reads or writes."""
-        rules = self.settings.rules
-        files = [
-            rules.allowed_items,
-            rules.blocked_items,
-            rules.blocked_pairs,
-            rules.excluded_users,
-        ]
-        return [*self.paths, *files, self.settings.output.audiences, self.out]
+        return [*self.paths, *self.settings.files.values(), self.out]
 
 
 def _print(text: str) -> None:

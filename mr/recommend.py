@@ -11,9 +11,10 @@ from collections.abc import Iterable
 import pyarrow as pa
 from similarity import Similarity
 
+from corate.core.entries import ranks_within
 from corate.mapreduce import MRStep
-from corate.mapreduce.best import best_of_all, ranks
-from corate.mapreduce.records import Records, batches, by_block, is_links, joined, numbered
+from corate.mapreduce.best import best_of_all
+from corate.mapreduce.records import Records, batches, by_block, encode_sorted, is_links, joined
 from corate.mapreduce.scores import best_items, gathered
 
 
@@ -64,8 +65,8 @@ class Recommend(Similarity):
     def keep_top_n(self, _: int, scored: Iterable[pa.Table]) -> Records:
         """block of users, their best in each tile -> user, item, rank, score"""
         lists = best_of_all(scored, self.plan.settings.recommend.n)
-        (users,) = numbered(lists["user"])[1]
-        for batch in batches(lists.add_column(2, "rank", [ranks(users)])):
+        (users,) = encode_sorted(lists["user"])[1]
+        for batch in batches(lists.add_column(2, "rank", [ranks_within(users)])):
             yield None, batch
 
 

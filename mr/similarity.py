@@ -20,7 +20,7 @@ from corate.mapreduce import MRStep
 from corate.mapreduce.best import best, best_of_all
 from corate.mapreduce.command import Command
 from corate.mapreduce.records import LINKS, Records, batches, by_block
-from corate.mapreduce.stripes import Entries, stripes
+from corate.mapreduce.stripes import Coordinates, stripes
 from corate.mapreduce.values import Tile, merged_ratings, tile_of
 
 
@@ -58,7 +58,7 @@ class Similarity(Command):
         measure, everyone = MEASURES[chosen.measure], np.arange(len(ids))
 
         # Pivot by column. A stripe is one row's co-ratings with all the rows of the other block.
-        for batch in stripes(ours.entries, theirs.entries, barred=Entries(everyone, everyone)):
+        for batch in stripes(ours.entries, theirs.entries, barred=Coordinates(everyone, everyone)):
             rows, others = batch.rows, batch.others
 
             # Combine: add the co-ratings up into the sums of each pair.

@@ -52,7 +52,7 @@ def start(
 
     settings, others = load_settings(config, assignments or ()), parse_against(against or ())
     paths = Paths(ratings, items, users)
-    places = [*paths, out, split_to, *others.values(), *dict(settings.rules).values()]
+    places = [*paths, out, split_to, *others.values(), *settings.files.values()]
     with started(
         engine_name(settings.engine.name, places, settings.needs_spark), verbose
     ) as engine:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corate.core.csr import pair_keys
+from corate.core.entries import pair_keys
 from corate.core.links import Links
 from corate.core.packing import Array
 from corate.core.ranked import summed

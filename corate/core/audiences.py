@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from corate.core.again import freshness
-from corate.core.csr import Pattern, indptr_of, ranks_within
+from corate.core.csr import Pattern
+from corate.core.entries import indptr_of, leading
 from corate.core.lookup import places_in
 from corate.core.packing import Array
 from corate.core.visits import Visits
@@ -28,12 +29,6 @@ class Audiences:
         scores, ids = np.r_[self.scores, other.scores], [self.user_ids, other.user_ids]
         rows = leading(items, users, scores, size)
         return Audiences(items[rows], users[rows], scores[rows], pa.concat_arrays(ids).take(rows))
-
-
-def leading(items: Array, users: Array, scores: Array, size: int) -> Array:
-    """The entries of each item's `size` best users, in order."""
-    order = np.lexsort((users, -scores, items))
-    return order[ranks_within(items[order]) <= size]
 
 
 def open_pairs(ratings: Pattern, seen: Pattern, items: Array) -> Pattern:

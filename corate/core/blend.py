@@ -9,7 +9,8 @@ import numpy as np
 
 from corate.core.candidates import CONTENT, NEIGHBOURS, UNUSED, Candidates, Kind
 from corate.core.content import Matches, Vocabulary, matches
-from corate.core.csr import CSR, Pattern, pair_keys, ranks_within
+from corate.core.csr import CSR, Pattern
+from corate.core.entries import leading, pair_keys, ranks_within
 from corate.core.measures import settle
 from corate.core.packing import INDEX, Array
 
@@ -123,5 +124,5 @@ def _with_affinities(content: Candidates, affinities: Candidates, known_keys: Ar
 
 
 def _best(candidates: Candidates, depth: int) -> Candidates:
-    candidates = candidates.take(np.lexsort([candidates.item, -candidates.score, candidates.user]))
-    return candidates.take((candidates.rank <= depth) & (candidates.score > 0))
+    rows = leading(candidates.user, candidates.item, candidates.score, depth)
+    return candidates.take(rows[candidates.score[rows] > 0])

@@ -8,7 +8,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from corate.core.csr import ranks_within
+from corate.core.entries import ranks_within
 from corate.core.packing import INDEX, Array, Packed, rows_of
 from corate.core.scores import Scores
 

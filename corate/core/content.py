@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from corate.core import content_kernels as kernels
-from corate.core.csr import CSR, Histogram, Pattern, pair_keys, ranks_within, split_keys
+from corate.core.csr import CSR, Histogram, Pattern
+from corate.core.entries import pair_keys, ranks_within, split_keys
 from corate.core.measures import MEASURES, settle
 from corate.core.neighbours import Neighbours
 from corate.core.packing import INDEX, Array

@@ -3,7 +3,7 @@
 Users and items are numbered in the order of their ids as text, so the lower number wins a tie.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import reduce
 from typing import Self, TypeVar
@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from corate.core.entries import find_keys, indptr_in, indptr_of, pair_keys, split_keys
 from corate.core.lookup import SMALL_SPAN, distinct, places_in
 from corate.core.packing import INDEX, Array, Packed
 
@@ -49,8 +50,8 @@ class Pattern(Packed):
 
     def holds(self, rows: Array, indices: Array) -> Array:
         """Which of the pairs are entries. Indices have to ascend within a row."""
-        own, keys = pair_keys(self.per_entry(self.ids), self.indices), pair_keys(rows, indices)
-        return np.append(own, -1)[np.searchsorted(own, keys)] == keys
+        own = pair_keys(self.per_entry(self.ids), self.indices)
+        return find_keys(own, pair_keys(rows, indices))[0]
 
     @property
     def pattern(self) -> "Pattern":
@@ -126,8 +127,9 @@ class CSR(Pattern):
             codes, levels = encode(levels[codes])
         return type(self)(ids, indptr, self.indices[entries], codes, levels)
 
-    def with_levels(self, levels: Array) -> "CSR":
-        return CSR(self.ids, self.indptr, self.indices, self.codes, levels)
+    def mapped(self, convert: Callable[[Array], Array]) -> "CSR":
+        """With each value converted, at the cost of converting the levels."""
+        return CSR(self.ids, self.indptr, self.indices, self.codes, convert(self.levels))
 
     def with_values(self, values: Array) -> "CSR":
         codes = np.arange(len(values), dtype=INDEX)
@@ -233,36 +235,9 @@ def join_codes(parts: Sequence[tuple[Array, Array]]) -> tuple[Array, Array]:
     return np.concatenate(joined), levels
 
 
-def indptr_of(lengths: Array) -> Array:
-    indptr = np.zeros(len(lengths) + 1, INDEX)
-    np.cumsum(lengths, out=indptr[1:], dtype=INDEX)
-    return indptr
-
-
-def indptr_in(ids: Array, sorted_rows: Array) -> Array:
-    """The row pointers for `ids`, given the row of each entry."""
-    return np.append(np.searchsorted(sorted_rows, ids), len(sorted_rows)).astype(INDEX)
-
-
 def fullest_first(column_counts: Array) -> Array:
     """A place for each column. With the fullest side by side, most uses stay in the cache."""
     places = np.empty(len(column_counts), INDEX)
     narrow = ~column_counts.clip(max=0xFFFF).astype(np.uint16)  # which sorts by radix
     places[np.argsort(narrow, kind="stable")] = np.arange(len(places))
     return places
-
-
-def ranks_within(owners: Array) -> Array:
-    """1, 2, 3 and so on for the entries of each owner. `owners` is sorted."""
-    places = np.arange(len(owners), dtype=np.int32)
-    opens = np.diff(owners, prepend=owners[:1]) > 0
-    return places + 1 - np.maximum.accumulate(places * opens)
-
-
-def pair_keys(rows: Array, indices: Array) -> Array:
-    """One integer for each pair, which sorts by row and then by column."""
-    return rows.astype(np.int64) << 32 | indices
-
-
-def split_keys(keys: Array) -> tuple[Array, Array]:
-    return (keys >> 32).astype(INDEX), keys.astype(INDEX)

@@ -9,7 +9,7 @@ import numpy as np
 
 from corate.core.candidates import Candidates
 from corate.core.compiled import kernel, signed
-from corate.core.csr import indptr_in
+from corate.core.entries import indptr_in
 from corate.core.links import Links
 from corate.core.lookup import distinct, places_in
 from corate.core.packing import Array

@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from corate.core.compiled import kernel
-from corate.core.csr import encode, join_codes, pair_keys
+from corate.core.csr import encode, join_codes
+from corate.core.entries import pair_keys
 from corate.core.packing import INDEX, Array, Packed
 
 # Flags of a row. A BARRED pair stays out of the list even where seen items are on offer.
 LEARN, SEEN, SALE, BARRED = 1, 2, 4, 8
 USUAL = LEARN | SEEN | SALE
+FLAG_COLUMNS = {"learn": LEARN, "seen": SEEN, "sale": SALE}  # as the input names them
 _ABSENT = {"times": -np.inf, "baskets": np.uint64(0), "flags": np.uint8(USUAL)}
 
 

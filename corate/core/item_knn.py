@@ -11,7 +11,8 @@ from itertools import pairwise
 import numpy as np
 
 from corate.core.compiled import kernel, signed, unsigned
-from corate.core.csr import CSR, Pattern, indptr_of
+from corate.core.csr import CSR, Pattern
+from corate.core.entries import indptr_of
 from corate.core.measures import RESOLUTION, settle
 from corate.core.neighbours import Neighbours
 from corate.core.packing import INDEX, Array, Packed

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from corate.core.candidates import Candidates
-from corate.core.csr import Pattern, indptr_in, split_keys
+from corate.core.csr import Pattern
+from corate.core.entries import indptr_in, split_keys
 from corate.core.features import best_rows
 from corate.core.measures import RESOLUTION
 from corate.core.packing import INDEX, Array

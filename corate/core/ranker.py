@@ -10,13 +10,13 @@ import numpy as np
 
 from corate.core import softmax
 from corate.core.candidates import Candidates, Kind
-from corate.core.csr import indptr_of
+from corate.core.entries import indptr_of
 from corate.core.features import FORMS, Scored, best_rows, features_of, score
 from corate.core.links import Link, Links
 from corate.core.packing import INDEX, Array
 from corate.core.reasons import KIND_OF, Listed, explained
 from corate.core.retrieval import LinkIndex, Retrieved, Sourcing, Workspace, retrieve
-from corate.core.signals import LANES, LINK_OF, Entries, Evidence, Signal
+from corate.core.signals import LANES, LINK_OF, Evidence, LaneRows, Signal
 from corate.core.trends import ItemFeatures
 
 QUOTA = 20  # candidates from each signal
@@ -174,7 +174,7 @@ class Ranking:
 
     def _batches(
         self, evidence: Evidence, sourcing: Sourcing | None = None
-    ) -> Iterator[tuple[Evidence, Entries, Retrieved]]:
+    ) -> Iterator[tuple[Evidence, LaneRows, Retrieved]]:
         """At least one, even for no users."""
         sourcing, step = (
             sourcing or self._ranker.sourcing,

@@ -13,13 +13,13 @@ import numpy as np
 
 from corate.core.candidates import CONTENT, NEIGHBOURS, POPULAR, UNUSED, Candidates, Kind
 from corate.core.compiled import kernel, unsigned
-from corate.core.csr import indptr_in, pair_keys
+from corate.core.entries import find_keys, indptr_in, pair_keys
 from corate.core.links import Link
 from corate.core.packing import INDEX, Array
 from corate.core.retrieval import LANE_MASKS, LinkIndex
 from corate.core.scores import REASONS
 from corate.core.scoring import offer_reason
-from corate.core.signals import LANES, Entries, Evidence, Signal
+from corate.core.signals import LANES, Evidence, LaneRows, Signal
 
 KIND_OF = {
     **dict.fromkeys([Signal.ITEM, Signal.SIMILAR, Signal.RECENT], Kind.ITEM),
@@ -47,7 +47,7 @@ class Listed:
 
 
 def explained(
-    listed: Listed, evidence: Evidence, own: Entries, links: LinkIndex, marks: Array
+    listed: Listed, evidence: Evidence, own: LaneRows, links: LinkIndex, marks: Array
 ) -> Candidates:
     """`marks` is scratch space: a zero for each item."""
     size, indptr = len(listed.users), indptr_in(evidence.ids, listed.users)
@@ -102,15 +102,14 @@ def _of_pairs(found: Candidates, listed: Listed) -> Candidates:
     blank = Candidates.blank(1, found.kinds.shape[1])
     keys, wanted = pair_keys(found.user, found.item), pair_keys(listed.users, listed.items)
     order = np.append(np.argsort(keys), len(keys))
-    places = order[np.searchsorted(keys[order[:-1]], wanted)]
-    places[np.append(keys, -1)[places] != wanted] = len(keys)
-    return Candidates.joined([found, blank]).take(places)
+    known, places = find_keys(keys[order[:-1]], wanted)
+    return Candidates.joined([found, blank]).take(np.where(known, order[places], len(keys)))
 
 
 @kernel
 def _trace(
     pairs: tuple,
-    own: Entries,
+    own: LaneRows,
     links: LinkIndex,
     masks: Array,
     marks: Array,

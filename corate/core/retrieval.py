@@ -11,7 +11,7 @@ from corate.core.compiled import kernel, signed, unsigned
 from corate.core.csr import Pattern
 from corate.core.links import Link, Links
 from corate.core.packing import INDEX, Array, Packed
-from corate.core.signals import LANES, LINK_OF, Entries, Signal
+from corate.core.signals import LANES, LINK_OF, LaneRows, Signal
 from corate.core.vectors import SLOT_LIMIT, add_scaled, aligned_zeros, any_at_least, prefetch
 
 _RECENT_AND_HOT = int(Signal.RECENT_AND_HOT)
@@ -72,8 +72,8 @@ class Workspace(NamedTuple):
 
 
 def retrieve(
-    expanded: tuple[Entries, ...],
-    given: tuple[Entries, ...],
+    expanded: tuple[LaneRows, ...],
+    given: tuple[LaneRows, ...],
     seen: Pattern,
     asked: Pattern | None,
     links: LinkIndex,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from corate.core.csr import pair_keys
+from corate.core.entries import find_keys, pair_keys
 from corate.core.packing import INDEX, Array, Packed, rows_of
 
 REASONS = 3  # own items named for each pair
@@ -44,9 +44,7 @@ class Scores(Packed):
 
     def find(self, users: Array, items: Array) -> tuple[Array, Array]:
         """Which of the pairs are here, and where those are. Entries have to be in order of item."""
-        keys, own = pair_keys(users, items), pair_keys(self.user, self.item)
-        places = np.searchsorted(own, keys)
-        found = np.append(own, -2)[places] == keys
+        found, places = find_keys(pair_keys(self.user, self.item), pair_keys(users, items))
         return found, places[found]
 
     def supported(self) -> "Scores":

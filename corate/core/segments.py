@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from corate.core.candidates import POPULAR, Candidates, Kind
-from corate.core.csr import CSR, Pattern, indptr_of, pair_keys, ranks_within, split_keys
+from corate.core.csr import CSR, Pattern
+from corate.core.entries import indptr_of, leading, pair_keys, split_keys
 from corate.core.links import Links
 from corate.core.measures import RESOLUTION
 from corate.core.packing import INDEX, Array
@@ -68,9 +69,7 @@ class Tilt:
     def best(self, counts: Counts) -> Counts:
         """Each segment's `depth` best offered items, best first."""
         counts = counts.take(np.isin(split_keys(counts.keys)[1], self.popular.order))
-        segments, items = split_keys(counts.keys)
-        order = np.lexsort((items, -self._scores(counts), segments))
-        return counts.take(order[ranks_within(segments[order]) <= self.depth])
+        return counts.take(leading(*split_keys(counts.keys), self._scores(counts), self.depth))
 
     def lists(self, counts: Counts, segment_count: int) -> Links:
         """Rows of one length, scored as shares of their first. `counts` has at least the best."""

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from corate.core.candidates import Candidates
-from corate.core.csr import CSR, Pattern, indptr_in, pair_keys
+from corate.core.csr import CSR, Pattern
+from corate.core.entries import indptr_in, pair_keys
 from corate.core.links import Link, Links
 from corate.core.packing import Array
 from corate.core.timeline import DAY
@@ -38,7 +39,7 @@ LINK_OF = {
 _AGAIN_HALF_LIFE = 60 * DAY
 
 
-class Entries(NamedTuple):
+class LaneRows(NamedTuple):
     """Each user's items, with a row of `LANES` values for each."""
 
     indptr: Array
@@ -90,7 +91,7 @@ class Evidence:
             columns.append(np.log(0.1 + ((now - latest) / DAY).clip(0, 10_000)))
         return np.column_stack(columns)
 
-    def expanded(self, now: float | None, repeats: Array) -> tuple[Entries, Entries, Entries]:
+    def expanded(self, now: float | None, repeats: Array) -> tuple[LaneRows, LaneRows, LaneRows]:
         """The factors by which the user's own items, and then the seeds, are expanded along their
         links; and the signals of the own items themselves, given each item's `repeats`."""
         own, p = self.preferences, self.preferences.values
@@ -117,14 +118,14 @@ class Evidence:
         factors[factors < 1e-12] = 0  # or products would be denormal, and slow
         seeds = self.seeds or Links(own.ids, np.zeros_like(own.indptr), own.indices[:0], p[:0])
         return (
-            Entries(own.indptr, own.indices, factors),
-            Entries(seeds.indptr, seeds.indices, _in_lane(Signal.TWO_HOP, seeds.values)),
-            Entries(own.indptr, own.indices, again),
+            LaneRows(own.indptr, own.indices, factors),
+            LaneRows(seeds.indptr, seeds.indices, _in_lane(Signal.TWO_HOP, seeds.values)),
+            LaneRows(own.indptr, own.indices, again),
         )
 
-    def given(self) -> tuple[Entries, ...]:
+    def given(self) -> tuple[LaneRows, ...]:
         return tuple(
-            Entries(indptr_in(self.ids, found.user), found.item, _in_lane(signal, found.score))
+            LaneRows(indptr_in(self.ids, found.user), found.item, _in_lane(signal, found.score))
             for signal, found in ((Signal.USER, self.by_user), (Signal.CONTENT, self.by_content))
         )
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from corate.core.candidates import POPULAR, Candidates, Kind
-from corate.core.csr import Pattern, indptr_in
+from corate.core.csr import Pattern
+from corate.core.entries import indptr_in
 from corate.core.lookup import distinct
 from corate.core.packing import INDEX, Array
 from corate.core.popular import EVERYTHING, UNCAPPED, Popular

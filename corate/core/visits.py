@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corate.core.csr import Pattern, indptr_in, pair_keys, split_keys
+from corate.core.csr import Pattern
+from corate.core.entries import indptr_in, pair_keys, split_keys
 from corate.core.events import SALE, Events
 from corate.core.packing import Array
 from corate.core.repeats import merge_repeats

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from corate.core.csr import pair_keys
+from corate.core.entries import find_keys, pair_keys, ranks_within
 from corate.core.packing import Array
 from corate.engine import Blocks, Broadcast
 from corate.evaluation.holdout import Fold
@@ -25,7 +25,7 @@ from corate.evaluation.metrics import (
     novelty,
     ranking_metrics,
 )
-from corate.evaluation.outcomes import Criteria, Outcome, contains, places_in
+from corate.evaluation.outcomes import Criteria, Outcome
 from corate.evaluation.truth import Truth
 
 GROUPS = ("all", "warm_users", "cold_users", "cold_items")
@@ -160,16 +160,16 @@ def _figures(block: _Block, members: Array, name: str) -> dict[str, _Figure]:
     """Lists count for the users with something to find, whether or not they have a list."""
     truth, criteria, outcome, size = *block[:2], block.outcomes[name], len(block.truth.due)
     # What may not be offered is no possible hit.
-    wanted = members & ~contains(truth.barred, truth.keys) & ~criteria.barred[truth.items]
+    wanted = members & ~find_keys(truth.barred, truth.keys)[0] & ~criteria.barred[truth.items]
     if criteria.relevant_from is not None:
         wanted &= truth.ratings >= criteria.relevant_from
     relevant = np.bincount(truth.users[wanted], minlength=size)
     asked = relevant > 0
     users, items = outcome.users[asked[outcome.users]], outcome.items[asked[outcome.users]]
 
-    found = contains(truth.keys[wanted], pair_keys(users, items))
+    found, _ = find_keys(truth.keys[wanted], pair_keys(users, items))
     hits = np.zeros((asked.sum(), criteria.n), bool)
-    hits[np.cumsum(asked)[users[found]] - 1, places_in(users)[found]] = True
+    hits[np.cumsum(asked)[users[found]] - 1, ranks_within(users)[found] - 1] = True
     figures = {
         metric: _Figure(np.bincount(np.flatnonzero(asked), values, size), asked)
         for metric, values in ranking_metrics(hits, relevant[asked], criteria.n).items()

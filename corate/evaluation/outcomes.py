@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from corate.core.csr import pair_keys, split_keys
+from corate.core.entries import find_keys, pair_keys, ranks_within, split_keys
 from corate.core.packing import Array
 from corate.core.scale import RatingScale
 from corate.data.ids import encode_ids
@@ -93,18 +93,8 @@ def same_for_all(truth: Truth, wanted: Array, ranking: Array, criteria: Criteria
         barred = barred[places[items] < n + np.bincount(users, minlength=len(wanted))[users]]
     depths = np.minimum(np.bincount(barred >> 32, minlength=len(wanted)) + n, len(ranking))
     users = np.repeat(np.arange(len(wanted), dtype=np.int32), depths * wanted)
-    items = ranking[places_in(users)]
-    return Outcome(*_first(n, users, items, ~contains(barred, pair_keys(users, items))))
-
-
-def places_in(sorted_users: Array) -> Array:
-    """Each row's place among its user's, from 0."""
-    counts = np.bincount(sorted_users)
-    return np.arange(len(sorted_users)) - (np.cumsum(counts) - counts)[sorted_users]
-
-
-def contains(sorted_keys: Array, keys: Array) -> Array:
-    return np.r_[sorted_keys, np.iinfo(np.int64).max][np.searchsorted(sorted_keys, keys)] == keys
+    items = ranking[ranks_within(users) - 1]
+    return Outcome(*_first(n, users, items, ~find_keys(barred, pair_keys(users, items))[0]))
 
 
 def _cleaned(
@@ -120,7 +110,8 @@ def _cleaned(
     keys = pair_keys(users, items)
     allowed = np.zeros(len(keys), bool)
     allowed[np.unique(keys, return_index=True)[1]] = True
-    allowed = (items < 0) | (allowed & ~contains(truth.barred, keys) & ~criteria.barred[items])
+    barred = find_keys(truth.barred, keys)[0] | criteria.barred[items]
+    allowed = (items < 0) | (allowed & ~barred)
     return Outcome(
         *_first(criteria.n, users, items, allowed), errors, len(keys), int((~allowed).sum())
     )
@@ -128,7 +119,7 @@ def _cleaned(
 
 def _first(n: int, users: Array, items: Array, allowed: Array) -> tuple[Array, Array]:
     users, items = users[allowed], items[allowed]
-    early = places_in(users) < n
+    early = ranks_within(users) <= n
     return users[early], items[early]
 
 

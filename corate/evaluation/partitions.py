@@ -9,13 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corate.core.csr import pair_keys
+from corate.core.entries import pair_keys, route
 from corate.core.packing import Array
 from corate.core.text_ids import hash_ids
 from corate.data.ids import dictionary_of, encode_ids
 from corate.data.interactions import Sources
 from corate.engine import Blocks, Broadcast, Cache
-from corate.stages.blocks import route
 
 _PARTITION_ROWS = 1_000_000
 _NO_IDS = pa.array([], pa.string())

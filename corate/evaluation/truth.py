@@ -7,8 +7,9 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pyarrow as pa
 
-from corate.core.csr import encode, split_keys
-from corate.core.events import BARRED, LEARN, SALE, SEEN, Events, net_of_refunds
+from corate.core.csr import encode
+from corate.core.entries import split_keys
+from corate.core.events import BARRED, FLAG_COLUMNS, SEEN, Events, net_of_refunds
 from corate.core.packing import Array
 from corate.core.repeats import merge_repeats
 from corate.core.timeline import credible
@@ -89,8 +90,7 @@ def truth_of(
 def _events(rows: pa.Table, users: pa.Array, items: pa.Array, feedback: Feedback) -> Events:
     """What a refund undoes is not learned from, and so is no hit either."""
     times = rows["time"].to_numpy() if "time" in rows.column_names else np.empty(0)
-    named = {"learn": LEARN, "seen": SEEN, "sale": SALE}
-    flags = np.sum([flags_of(rows, name) * bit for name, bit in named.items()], axis=0)
+    flags = np.sum([flags_of(rows, name) * bit for name, bit in FLAG_COLUMNS.items()], axis=0)
     events = Events(
         encode_ids(rows["user"], users),
         encode_ids(rows["item"], items),

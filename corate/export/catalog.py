@@ -20,7 +20,7 @@ from corate.engine.spark.blocks import SparkEngine
 from corate.engine.spark.catalog import Catalog
 from corate.errors import CorateError, InputError
 from corate.export.lists import RUN_COLUMN, ListTable
-from corate.export.rows import Rows
+from corate.export.rows import Delivery
 from corate.export.target import PLACEHOLDER, Target
 from corate.runs import store
 from corate.storage.folder import Folder
@@ -58,7 +58,7 @@ class CatalogTables(Target):
             self.require_own(table, place, columns)
             return catalog.first(place, RUN_COLUMN)
 
-    def replace(self, deliveries: Sequence[Rows]) -> None:
+    def replace(self, deliveries: Sequence[Delivery]) -> None:
         """All tables are written before the first is pointed to its new copy."""
         copy = store.id_at(datetime.now(UTC))
         with self.session() as catalog:
@@ -82,7 +82,7 @@ def _copies(catalog: Catalog, place: str) -> Folder:
     return store.job_folder(catalog.engine, f"{catalog.home(database)}/{name}.corate")
 
 
-def _write(catalog: Catalog, rows: Rows, copies: Folder, copy: str) -> None:
+def _write(catalog: Catalog, rows: Delivery, copies: Folder, copy: str) -> None:
     run, table = rows.run, rows.table
     source = run.url(table.name)
     if run.edition == run.id and scheme_of(source) not in S3_SCHEMES:

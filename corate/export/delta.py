@@ -11,7 +11,7 @@ from deltalake.exceptions import DeltaError
 
 from corate.errors import CorateError
 from corate.export.lists import RUN_COLUMN, ListTable
-from corate.export.rows import Rows
+from corate.export.rows import Delivery
 from corate.export.target import Target
 from corate.storage.locations import open_folder
 
@@ -41,7 +41,7 @@ class DeltaTables(Target):
             first = pa.table(query.execute(f"SELECT {RUN_COLUMN} FROM lists LIMIT 1").read_all())
             return first[0][0].as_py() if len(first) else None
 
-    def replace(self, deliveries: Sequence[Rows]) -> None:
+    def replace(self, deliveries: Sequence[Delivery]) -> None:
         for rows in deliveries[1:]:  # damage is found before the first table has changed
             deque(rows.source(), maxlen=0)
         for rows in deliveries:
@@ -62,7 +62,7 @@ def _storage_options(place: str) -> dict[str, str] | None:
     return access.for_deltalake() if access else None
 
 
-def _overwrite(rows: Rows) -> None:
+def _overwrite(rows: Delivery) -> None:
     failures: list[Exception] = []
 
     def batches() -> Iterator[pa.RecordBatch]:

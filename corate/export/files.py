@@ -15,7 +15,7 @@ import pyarrow as pa
 from corate.errors import CorateError
 from corate.export.drafts import drafted
 from corate.export.lists import RUN_COLUMN, ListTable
-from corate.export.rows import Rows, joined, json_object
+from corate.export.rows import Delivery, joined, json_object
 from corate.export.target import Target
 from corate.storage.folder import LocalFolder
 
@@ -49,7 +49,7 @@ class ExportFiles(Target):
         self.require_own(table, place, row)
         return row[RUN_COLUMN]
 
-    def replace(self, deliveries: Sequence[Rows]) -> None:
+    def replace(self, deliveries: Sequence[Delivery]) -> None:
         """All files are written before the first is renamed."""
         drafts = {}
         try:
@@ -65,7 +65,7 @@ class ExportFiles(Target):
         except OSError as error:
             raise CorateError(f"{path}: {error}. It is as it was.") from None
 
-    def _write(self, rows: Rows, draft: Path) -> None:
+    def _write(self, rows: Delivery, draft: Path) -> None:
         with draft.open("wb") as file:
             file.write(self.header(rows.table).encode())
             for batch in rows.select(self.line(rows.table)):

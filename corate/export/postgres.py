@@ -19,7 +19,7 @@ from corate.errors import CorateError, InputError, shown
 from corate.export.lists import RUN_COLUMN, ListTable
 from corate.export.passwords import split_passwords
 from corate.export.postgres_copy import as_binary, as_csv
-from corate.export.rows import Rows
+from corate.export.rows import Delivery
 from corate.export.target import Target
 
 _CONNECT_SECONDS = 30
@@ -51,7 +51,7 @@ class PostgresTables(Target):
             row = cursor.execute(_query(f"SELECT {RUN_COLUMN} FROM {{}} LIMIT 1", place)).fetchone()
             return str(row[0]) if row else None
 
-    def replace(self, deliveries: Sequence[Rows]) -> None:
+    def replace(self, deliveries: Sequence[Delivery]) -> None:
         with self._transaction() as cursor:
             # Exports take turns: a DELETE does not see the rows that another is adding.
             cursor.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
@@ -64,7 +64,7 @@ class PostgresTables(Target):
                     self._name_unfit_id(cursor, rows)
                     raise
 
-    def _load(self, cursor: psycopg.Cursor, rows: Rows) -> None:
+    def _load(self, cursor: psycopg.Cursor, rows: Delivery) -> None:
         table, place = rows.table, rows.place
         found = self._types(cursor, table, place)
         creation = f"CREATE TABLE {{}} ({table.definitions(_TYPES)})"
@@ -85,7 +85,7 @@ class PostgresTables(Target):
             self.require_own(table, place, types)
         return types
 
-    def _name_unfit_id(self, cursor: psycopg.Cursor, rows: Rows) -> None:
+    def _name_unfit_id(self, cursor: psycopg.Cursor, rows: Delivery) -> None:
         """The server names only a line of what it was sent."""
         encoding = cursor.connection.info.parameter_status("server_encoding")
         cursor.execute("SELECT set_config('client_encoding', %s, true)", [encoding])
@@ -120,7 +120,7 @@ def _query(text: Any, place: str) -> sql.Composed:
     return sql.SQL(text).format(sql.Identifier(*place.split(".", 1)))
 
 
-def _texts(rows: Rows) -> Iterator[tuple[str, str]]:
+def _texts(rows: Delivery) -> Iterator[tuple[str, str]]:
     """The distinct texts of each batch, each with what it is."""
     for batch in rows.source():
         columns = {name: batch[name] for name in rows.table.texts}

@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from corate.export.rows import Rows, joined
+from corate.export.rows import Delivery, joined
 
 _HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)  # with no flags and no extension
 _TRAILER = b"\xff\xff"
 _JSONB_VERSION = b"\x01"
 
 
-def as_csv(rows: Rows) -> Iterator[memoryview]:
+def as_csv(rows: Delivery) -> Iterator[memoryview]:
     """The server converts text to whatever types the columns have."""
     for batch in rows.flat():
         text = pa.BufferOutputStream()
@@ -22,7 +22,7 @@ def as_csv(rows: Rows) -> Iterator[memoryview]:
         yield memoryview(text.getvalue())
 
 
-def as_binary(rows: Rows) -> Iterator[memoryview]:
+def as_binary(rows: Delivery) -> Iterator[memoryview]:
     """A quarter less work for the server, but only for columns of exactly our types.
 
     A row is its number of fields, and then the length (-1 for null) and the bytes of each.

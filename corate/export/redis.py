@@ -21,7 +21,7 @@ import redis
 from corate.errors import CorateError, InputError, shown
 from corate.export.lists import RUN_COLUMN, ListTable
 from corate.export.passwords import split_passwords
-from corate.export.rows import Rows, json_object
+from corate.export.rows import Delivery, json_object
 from corate.export.target import PLACEHOLDER, Target
 
 _TIMEOUT_SECONDS = 30
@@ -69,7 +69,7 @@ class RedisKeys(Target):
             raise self.refusal(place, f"holds {held.decode()}")
         return edition.decode()
 
-    def replace(self, deliveries: Sequence[Rows]) -> None:
+    def replace(self, deliveries: Sequence[Delivery]) -> None:
         with self._errors_explained():
             seconds, microseconds = self._client.time()
             served = [self._served(rows.place) for rows in deliveries]
@@ -89,7 +89,7 @@ class RedisKeys(Target):
             for place in self.places.values():
                 self._remove(place, range(self._served(place)))
 
-    def _write(self, rows: Rows, prefix: str) -> None:
+    def _write(self, rows: Delivery, prefix: str) -> None:
         for lists in _lists(rows):
             for start in range(0, len(lists), _KEYS_AT_ONCE):
                 some = lists[start : start + _KEYS_AT_ONCE]
@@ -100,7 +100,7 @@ class RedisKeys(Target):
                         f"{shown(some[0][0])} is in two pieces."
                     )
 
-    def _switch(self, deliveries: Sequence[Rows], generation: int) -> None:
+    def _switch(self, deliveries: Sequence[Delivery], generation: int) -> None:
         def point(transaction: redis.client.Pipeline) -> None:
             behind = [rows for rows in deliveries if self._served(rows.place) < generation]
             transaction.multi()
@@ -149,7 +149,7 @@ def _generation(key: bytes) -> int:
     return int(key.split(b":")[2])
 
 
-def _lists(rows: Rows) -> Iterator[list[tuple[str, str]]]:
+def _lists(rows: Delivery) -> Iterator[list[tuple[str, str]]]:
     """Each list's key and its rows as a JSON array. A run keeps a list together, by rank."""
     key = rows.table.key
     owner = f'"{key}"' if key else f"'{_ONLY_LIST}'"

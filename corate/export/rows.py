@@ -15,7 +15,7 @@ _MOST_THREADS = 4  # more would wait for the one thread that reads and writes
 
 
 @dataclass
-class Rows:
+class Delivery:
     run: Run
     table: ListTable
     place: str  # the name of the table, or the path, that they go to

@@ -15,7 +15,7 @@ from adbc_driver_manager import AdbcConnection, AdbcStatement, Error
 from corate.errors import CorateError, InputError
 from corate.export.drafts import drafted, remove_abandoned
 from corate.export.lists import RUN_COLUMN, ListTable
-from corate.export.rows import Rows
+from corate.export.rows import Delivery
 from corate.export.sqlite_sharing import opened, writing
 from corate.export.target import Target
 from corate.storage.folder import flush
@@ -40,7 +40,7 @@ class SqliteTables(Target):
             rows = database.execute(f"SELECT {RUN_COLUMN} FROM {_quoted(place)} LIMIT 1").fetchall()
             return str(rows[0][0]) if rows else None
 
-    def replace(self, deliveries: Sequence[Rows]) -> None:
+    def replace(self, deliveries: Sequence[Delivery]) -> None:
         with self._errors_explained(), drafted(self._path) as scratch:
             _fill(scratch, deliveries)
             if not self._adopt(scratch):
@@ -61,7 +61,7 @@ class SqliteTables(Target):
         flush(self._path.parent)
         return True
 
-    def _copy(self, scratch: Path, deliveries: Sequence[Rows]) -> None:
+    def _copy(self, scratch: Path, deliveries: Sequence[Delivery]) -> None:
         size = scratch.stat().st_size
         with opened(self._path) as database, writing(database, self._path, size):
             database.execute("ATTACH ? AS scratch", [f"{scratch.as_uri()}?immutable=1"])
@@ -90,7 +90,7 @@ class SqliteTables(Target):
             raise failure(f"{self._shown}: {cause}. It is as it was.") from None
 
 
-def _fill(scratch: Path, deliveries: Sequence[Rows]) -> None:
+def _fill(scratch: Path, deliveries: Sequence[Delivery]) -> None:
     """ADBC inserts Arrow's batches in C. It has its own copy of SQLite, and two copies in one
     process undo each other's locks, so it never opens the target."""
     with (
@@ -116,7 +116,7 @@ def _fill(scratch: Path, deliveries: Sequence[Rows]) -> None:
         execute("COMMIT")
 
 
-def _creation(rows: Rows) -> str:
+def _creation(rows: Delivery) -> str:
     parts = f"{rows.table.definitions(_TYPES)}, {rows.table.primary_key}"
     return f"CREATE TABLE main.{_quoted(rows.place)} ({parts}) WITHOUT ROWID"
 

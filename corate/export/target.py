@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from corate.errors import InputError
 from corate.export.lineage import comes_from
 from corate.export.lists import LIST_TABLES, RECOMMENDATIONS, ListTable
-from corate.export.rows import Rows
+from corate.export.rows import Delivery
 from corate.runs import Run
 
 # In a destination's name, it stands for the name of the table that is exported.
@@ -44,7 +44,7 @@ class Target(ABC):
         """The edition of the run whose rows are there. Refuses a place that is someone else's."""
 
     @abstractmethod
-    def replace(self, deliveries: Sequence[Rows]) -> None:
+    def replace(self, deliveries: Sequence[Delivery]) -> None:
         """Put the rows in place of an earlier export's, all in one step if the target can."""
 
     def tidy(self) -> None:  # noqa: B027
@@ -84,7 +84,7 @@ def export(run: Run, target: Target, only_if_behind: bool = False) -> str:
         if only_if_behind and set(held.values()) == {run.edition}:
             lines = [f"{target.describe(place)} already holds run {run.id}." for place in held]
         else:
-            deliveries = [Rows(run, table, place) for table, place in target.places.items()]
+            deliveries = [Delivery(run, table, place) for table, place in target.places.items()]
             target.replace(deliveries)
             lines = [
                 f"Exported {rows.count:,} rows of run {run.id} to {target.describe(rows.place)}."

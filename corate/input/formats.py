@@ -19,7 +19,7 @@ from corate.input.header import describe_delimited
 from corate.input.json_types import arrow_types, first_records, starts_json_lines
 from corate.input.packed import compression_of
 from corate.input.records import document_records, read_document, read_json_lines
-from corate.input.schema import Format, Kind, RawRows, SourceSchema, numbered
+from corate.input.schema import Format, Kind, RawRows, SourceSchema, with_row_numbers
 from corate.input.text import ahead, byte_blocks, decoded, decoder_for, whole_lines
 
 if TYPE_CHECKING:
@@ -136,5 +136,5 @@ def read_tables(schema: SourceSchema, tables: Iterable[pa.Table]) -> Iterator[Ra
     """Number the rows of tables that have the schema's columns, in its order."""
     before = 0
     for table in tables:
-        yield numbered(table.rename_columns(list(schema.columns)), before)
+        yield with_row_numbers(table.rename_columns(list(schema.columns)), before)
         before += len(table)

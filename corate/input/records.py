@@ -11,7 +11,7 @@ from corate.errors import Unreadable, shown
 from corate.input import limits
 from corate.input.delimited import line_finder
 from corate.input.problems import BadRow
-from corate.input.schema import RawRows, SourceSchema, numbered
+from corate.input.schema import RawRows, SourceSchema, with_row_numbers
 from corate.input.shapes import MAY_BE_UNUSABLE, not_an_id
 from corate.input.text import count_lines
 
@@ -109,7 +109,7 @@ def document_records(texts: Iterable[str]) -> list[dict[str, Any]]:
 def read_document(schema: SourceSchema, texts: Iterable[str]) -> Iterator[RawRows]:
     records = document_records(texts)
     for start in range(0, len(records), _BATCH_ROWS):
-        yield numbered(_table(schema, records[start : start + _BATCH_ROWS]), start)
+        yield with_row_numbers(_table(schema, records[start : start + _BATCH_ROWS]), start)
 
 
 def _table(schema: SourceSchema, records: list[dict[str, Any]]) -> pa.Table:

@@ -99,7 +99,7 @@ class RawRows:
         return BadRow(line, ",".join("" if cell is None else str(cell) for cell in cells), reason)
 
 
-def numbered(table: pa.Table, lines_before: int = 0) -> RawRows:
+def with_row_numbers(table: pa.Table, lines_before: int = 0) -> RawRows:
     last_line = lines_before + len(table)
     return RawRows(table, range(lines_before + 1, last_line + 1), last_line)
 

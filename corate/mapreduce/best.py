@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
+from corate.core.entries import leading
 from corate.core.packing import Array
-from corate.mapreduce.records import joined, numbered
+from corate.mapreduce.records import encode_sorted, joined
 
 
 def best(rows: Array, others: Array, scores: Array, eligible: Array, count: int) -> Array:
@@ -14,8 +15,7 @@ def best(rows: Array, others: Array, scores: Array, eligible: Array, count: int)
     places = np.flatnonzero(eligible)
     if len(places):
         places = places.compress(_contenders(rows.take(places), scores.take(places), count))
-    places = places[np.lexsort((others[places], -scores[places], rows[places]))]
-    return places[ranks(rows[places]) <= count]
+    return places[leading(rows[places], others[places], scores[places], count)]
 
 
 def _contenders(rows: Array, scores: Array, count: int) -> Array:
@@ -27,18 +27,12 @@ def _contenders(rows: Array, scores: Array, count: int) -> Array:
     return keys <= last.take(rows)
 
 
-def ranks(rows: Array) -> Array:
-    """Each entry's place in its row, from 1. The entries of a row stand together."""
-    starts = np.flatnonzero(np.diff(rows, prepend=-1))
-    return np.arange(1, len(rows) + 1) - np.repeat(starts, np.diff(starts, append=len(rows)))
-
-
 def best_of_all(tables: Iterable[pa.Table], count: int) -> pa.Table:
     """Of tables that begin with two ids and a score. Only the best so far are held."""
     kept: list[pa.Table] = []
     for more in joined(tables):
         table = pa.concat_tables([*kept, more])
-        (_, (rows,)), (_, (others,)) = numbered(table[0]), numbered(table[1])
+        (_, (rows,)), (_, (others,)) = encode_sorted(table[0]), encode_sorted(table[1])
         kept = [
             table.take(best(rows, others, table[2].to_numpy(), np.ones(len(rows), bool), count))
         ]

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corate.core.entries import route
 from corate.core.packing import Array
 
 Records = Iterator[tuple[Any, pa.Table]]
@@ -50,7 +51,7 @@ class TabsProtocol:
         return key, cells
 
 
-def numbered(*columns: pa.ChunkedArray) -> tuple[pa.Array, list[Array]]:
+def encode_sorted(*columns: pa.ChunkedArray) -> tuple[pa.Array, list[Array]]:
     """The distinct ids of the columns in order, and each column as positions among them."""
     chunks = [chunk for column in columns for chunk in column.chunks]
     coded = pa.chunked_array(chunks, pa.string()).combine_chunks().dictionary_encode()
@@ -86,9 +87,6 @@ def joined(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 def by_block(tables: Iterable[pa.Table], column: str, blocks: int) -> Records:
     """Deal the tables' rows into blocks, by their id in `column`."""
-    for table in joined(tables):
-        places = blocks_of(table[column], blocks)
-        order = np.argsort(places.astype(np.min_scalar_type(blocks)), kind="stable")
-        dealt, sizes = table.take(order), np.bincount(places)
-        for block, (size, end) in enumerate(zip(sizes, sizes.cumsum(), strict=True)):
-            yield from ((block, batch) for batch in batches(dealt.slice(end - size, size)))
+    for table in map(pa.Table.combine_chunks, joined(tables)):  # or each `take` would
+        for block, rows in route(blocks_of(table[column], blocks)):
+            yield from ((block, batch) for batch in batches(table.take(rows)))

@@ -12,8 +12,8 @@ from corate.core.measures import RESOLUTION, settle
 from corate.core.scale import RatingScale
 from corate.mapreduce.best import best
 from corate.mapreduce.plan import Plan
-from corate.mapreduce.records import is_links, joined, numbered
-from corate.mapreduce.stripes import Entries, Stripes, stripes
+from corate.mapreduce.records import encode_sorted, is_links, joined
+from corate.mapreduce.stripes import Coordinates, Stripes, stripes
 
 
 def gathered(tables: Iterable[pa.Table]) -> tuple[list[pa.Table], list[pa.Table]]:
@@ -27,25 +27,29 @@ def gathered(tables: Iterable[pa.Table]) -> tuple[list[pa.Table], list[pa.Table]
         if are_links:
             links += run
         elif links:
-            linked, _ = numbered(*(each[end] for each in links for end in ("row", "neighbour")))
+            linked, _ = encode_sorted(
+                *(each[end] for each in links for end in ("row", "neighbour"))
+            )
             ratings += (more.filter(pc.is_in(more["row"], linked)) for more in joined(run))
     return links, ratings
 
 
 def best_items(links: pa.Table, ratings: pa.Table, plan: Plan) -> Iterator[pa.Table]:
     """User, item and score of each user's n best, among the items that they do not have."""
-    row_ids, (targets, voters, raters) = numbered(links["row"], links["neighbour"], ratings["row"])
-    column_ids, (columns,) = numbered(ratings["column"])
+    row_ids, (targets, voters, raters) = encode_sorted(
+        links["row"], links["neighbour"], ratings["row"]
+    )
+    column_ids, (columns,) = encode_sorted(ratings["column"])
     values = ratings["rating"].to_numpy()
     rated = ~np.isnan(values)
-    linked, voting = Entries(targets, voters), Entries(columns[rated], raters[rated])
+    linked, voting = Coordinates(targets, voters), Coordinates(columns[rated], raters[rated])
     if plan.settings.method == "user":  # a user, through their neighbours, to those users' items
         user_ids, item_ids = row_ids, column_ids
-        batches = stripes(linked, voting, barred=Entries(raters, columns))
+        batches = stripes(linked, voting, barred=Coordinates(raters, columns))
         of_link, of_rating = Stripes.of_left, Stripes.of_right
     else:  # a user, through their items, to the items that have those as neighbours
         user_ids, item_ids = column_ids, row_ids
-        batches = stripes(voting, linked, barred=Entries(columns, raters))
+        batches = stripes(voting, linked, barred=Coordinates(columns, raters))
         of_link, of_rating = Stripes.of_right, Stripes.of_left
 
     chosen, scale = plan.settings.recommend, plan.scale

@@ -13,7 +13,7 @@ _MATCHES = 1 << 16
 _CELLS = 1 << 21
 
 
-class Entries(NamedTuple):
+class Coordinates(NamedTuple):
     """The places of a sparse matrix that are filled."""
 
     rows: Array
@@ -42,7 +42,7 @@ class Stripes:
         return np.bincount(self.pairs, terms, len(self.rows) + 1)[1:]
 
 
-def stripes(left: Entries, right: Entries, barred: Entries) -> Iterator[Stripes]:
+def stripes(left: Coordinates, right: Coordinates, barred: Coordinates) -> Iterator[Stripes]:
     """Match the left and right entries that share a column. `barred` has pairs to leave out."""
     # The pivot: for each left entry, the run of right entries in its column.
     by_row, by_column = np.argsort(left.rows), np.argsort(right.columns)

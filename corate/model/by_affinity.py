@@ -9,7 +9,8 @@ import numpy as np
 from corate.core import item_knn
 from corate.core.baseline import Baseline
 from corate.core.candidates import Candidates
-from corate.core.csr import Pattern, indptr_in
+from corate.core.csr import Pattern
+from corate.core.entries import indptr_in
 from corate.core.links import Links
 from corate.core.measures import RESOLUTION
 from corate.core.neighbours import Neighbours
@@ -18,7 +19,7 @@ from corate.core.reshaping import invert
 from corate.core.scale import Scale
 from corate.core.scoring import Scoring
 from corate.data.ids import encode_ids
-from corate.model.catalogue import Catalogue
+from corate.model.catalogue import RunItems
 from corate.model.history import History
 from corate.runs import Run
 
@@ -26,7 +27,7 @@ from corate.runs import Run
 class ByAffinity:
     """It holds all of `item_neighbours`, where the links to an item may lie anywhere."""
 
-    def __init__(self, run: Run, catalogue: Catalogue, scale: Scale) -> None:
+    def __init__(self, run: Run, catalogue: RunItems, scale: Scale) -> None:
         columns = ["item", "neighbour", "weight", "similarity"]
         table = run.as_written().read("item_neighbours", columns)
         items, neighbours = (encode_ids(ids, catalogue.ids) for ids in table.columns[:2])

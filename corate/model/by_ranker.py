@@ -17,7 +17,7 @@ from corate.core.signals import Evidence, Signal
 from corate.core.softmax import Weights
 from corate.core.trends import ItemFeatures
 from corate.errors import InputError
-from corate.model.catalogue import Catalogue
+from corate.model.catalogue import RunItems
 from corate.model.history import History
 from corate.model.links import StoredLinks
 from corate.runs import Run
@@ -35,7 +35,7 @@ class _TemperedWeights(Weights):
 
 
 class ByRanker:
-    def __init__(self, run: Run, catalogue: Catalogue, scale: Scale) -> None:
+    def __init__(self, run: Run, catalogue: RunItems, scale: Scale) -> None:
         stored, self._scale = run.manifest["facts"]["model"]["ranker"], scale
         self._timed = run.manifest["facts"]["newest"] is not None
         try:
@@ -63,7 +63,7 @@ class ByRanker:
 
     def _evidence(self, history: History) -> Evidence:
         ratings, nothing = history.ratings, Candidates.merged([])
-        preferences = ratings.with_levels(self._scale.preference(ratings.levels))
+        preferences = ratings.mapped(self._scale.preference)
         visits = history.visits if self._timed else None
         return Evidence(preferences, history.seen, nothing, nothing, visits)
 

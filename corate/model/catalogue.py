@@ -18,7 +18,7 @@ from corate.runs import Run
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class RunItems:
     table: pa.Table  # with the ranker's columns too
     ids: pa.Array  # sorted
     offered: Array
@@ -28,7 +28,7 @@ class Catalogue:
     capped: Pattern  # each item's categories that the cap counts
 
     @staticmethod
-    def of(table: pa.Table, withheld: frozenset[str]) -> Catalogue:
+    def of(table: pa.Table, withheld: frozenset[str]) -> RunItems:
         """From the columns of `model_items`, and the items that newer rules block."""
         ids, lists = table["item"].combine_chunks(), table["capped"].combine_chunks()
         newly = np.array(pc.is_in(ids, pa.array(withheld, pa.string())))
@@ -37,7 +37,7 @@ class Catalogue:
         )
         entries = (np.array(each, INDEX) for each in (lists.offsets, lists.values))
         capped = Pattern(np.arange(len(ids), dtype=INDEX), *entries)
-        return Catalogue(table, ids, offered & ~newly, blocked | newly, raters, popularity, capped)
+        return RunItems(table, ids, offered & ~newly, blocked | newly, raters, popularity, capped)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -8,7 +8,7 @@ from operator import attrgetter
 import numpy as np
 import pyarrow as pa
 
-from corate.core.csr import indptr_of
+from corate.core.entries import indptr_of
 from corate.core.links import Link, Links
 from corate.core.packing import INDEX, Array
 from corate.core.retrieval import LinkIndex

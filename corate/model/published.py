@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from corate.errors import InputError
-from corate.model.catalogue import Catalogue, item_table
+from corate.model.catalogue import RunItems, item_table
 from corate.model.needs import advice, item_neighbour_settings
 from corate.model.row_groups import RowGroups
 from corate.runs import Run
@@ -27,8 +27,8 @@ class Published:
         self.row_groups = cache(lambda table: RowGroups(run, table))
 
     @cached_property
-    def catalogue(self) -> Catalogue:
-        return Catalogue.of(item_table(self._run), self._withheld.items)
+    def catalogue(self) -> RunItems:
+        return RunItems.of(item_table(self._run), self._withheld.items)
 
     def known_user(self, user: str) -> str | None:
         table = "model_users" if self._run.has("model_users") else "users"

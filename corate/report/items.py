@@ -22,7 +22,7 @@ _ITEMS, _AUDIENCES, _SEGMENTS = 500, 50, 100
 _LISTED = 10
 
 
-class Catalogue:
+class ItemLookup:
     """The run's rows about some items."""
 
     def __init__(self, run: Run, items: Iterable[str]) -> None:
@@ -61,7 +61,7 @@ def describe_items(run: Run, include_users: bool) -> dict[str, Any] | None:
     columns = ["item", "neighbour", "rank", "similarity", "overlap"]
     has_neighbours = run.has("item_neighbours")
     part = sample(run, tables[0], columns if has_neighbours else ["item"], _SAMPLED_ROWS)
-    chosen = Catalogue(run, distinct_ids(part.rows["item"], _CANDIDATES)).most_rated(_ITEMS)
+    chosen = ItemLookup(run, distinct_ids(part.rows["item"], _CANDIDATES)).most_rated(_ITEMS)
     if run.has("audiences"):
         wanted = distinct_ids(
             sample(run, "audiences", ["item"], _SAMPLED_ROWS).rows["item"], _AUDIENCES
@@ -75,7 +75,7 @@ def describe_items(run: Run, include_users: bool) -> dict[str, Any] | None:
     others = (
         row["other"] for lists in (similar, together) for rows in lists.values() for row in rows
     )
-    catalogue, again = Catalogue(run, [*chosen, *others]), _bought_again(run)
+    catalogue, again = ItemLookup(run, [*chosen, *others]), _bought_again(run)
 
     def shown(item: str, rows: list[Row], count: str, of_users: bool = True) -> list[Row]:
         found = []
@@ -120,7 +120,7 @@ def describe_segments(run: Run, include_users: bool) -> dict[str, Any] | None:
         return None
     names = sample(run, "popular_by_segment", ["segment"], _SEGMENT_ROWS).rows["segment"]
     lists = first_ranks(run, "popular_by_segment", distinct_ids(names, _SEGMENTS), _LISTED)
-    catalogue = Catalogue(run, (row["item"] for rows in lists.values() for row in rows))
+    catalogue = ItemLookup(run, (row["item"] for rows in lists.values() for row in rows))
     least = 0 if include_users else LEAST_USERS
     entries = [
         {

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corate.report.items import Catalogue, counts_users
+from corate.report.items import ItemLookup, counts_users
 from corate.runs import Run
 from corate.runs.sample import Sample, sample
 
@@ -23,7 +23,7 @@ def describe_concentration(run: Run, lists: Sample) -> dict[str, Any] | None:
     items, counts = pc.value_counts(lists.rows["item"]).flatten()
     order = [("lists", "descending"), ("item", "ascending")]
     top = pa.table({"item": items, "lists": counts}).sort_by(order)[:_MOST_LISTED].to_pydict()
-    catalogue, users = Catalogue(run, top["item"]), len(lists.rows["user"].unique())
+    catalogue, users = ItemLookup(run, top["item"]), len(lists.rows["user"].unique())
     # Part of a catalogue does not tell which items are its most rated.
     rated = None
     if run.manifest["tables"]["items"] <= _CATALOGUE_ROWS:

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corate.data.tables import HISTORY
-from corate.report.items import Catalogue, first_ranks
+from corate.report.items import ItemLookup, first_ranks
 from corate.runs import Run
 from corate.runs.reasons import Row, explain
 from corate.runs.sample import evenly, sample
@@ -63,7 +63,7 @@ def describe_ratings(run: Run) -> Row | None:
         by_item[row["item"]].append([places[row["user"]], row["rating"]])
     if len(by_item) < 2:
         return None
-    catalogue = Catalogue(run, by_item)
+    catalogue = ItemLookup(run, by_item)
     return {
         "users": list(places),
         "items": [
@@ -95,6 +95,6 @@ def _put_titles(run: Run, users: list[Row]) -> None:
         mentions += [(row, "item") for row in rows]
         reasons = [reason for row in user["list"] for reason in row["reasons"] or []]
         mentions += [(reason, "value") for reason in reasons if reason["kind"] in ITEM_REASONS]
-    catalogue = Catalogue(run, (row[key] for row, key in mentions))
+    catalogue = ItemLookup(run, (row[key] for row, key in mentions))
     for row, key in mentions:
         row[key] = catalogue.name(row[key])

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from corate.input import Paths
     from corate.settings import Settings
 
-_RULE_FILES = ("allowed_items", "blocked_items", "blocked_pairs", "excluded_users")
 _NO_EFFECT_ON_RESULTS = {"checks", "nightly", "engine", "evaluate", "tune"}
 
 
@@ -35,8 +34,7 @@ def located(engine: Engine, paths: Paths, out: Folder) -> Paths:
 
 def describe_inputs(engine: Engine, paths: Paths, settings: Settings) -> dict[str, Any]:
     """The manifest's `inputs`: for each role, the path as given and the files behind it."""
-    roles = paths._asdict() | {name: getattr(settings.rules, name) for name in _RULE_FILES}
-    roles["audiences"] = settings.output.audiences
+    roles = paths._asdict() | settings.files
     return {role: _describe(engine, source) for role, source in roles.items() if source is not None}
 
 

@@ -86,6 +86,13 @@ class Settings(Section):
         return self.neighbours.weights == "learned" and not light
 
     @property
+    def files(self) -> dict[str, str | None]:
+        """The inputs that settings name, by their roles."""
+        rules = ("allowed_items", "blocked_items", "blocked_pairs", "excluded_users")
+        named = {rule: getattr(self.rules, rule) for rule in rules}
+        return named | {"audiences": self.output.audiences}
+
+    @property
     def needs_spark(self) -> bool:
         return self.content.text == "word2vec"
 

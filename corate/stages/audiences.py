@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from corate.core.audiences import Audiences, activity, leading, open_pairs
-from corate.core.csr import ranks_within
+from corate.core.audiences import Audiences, activity, open_pairs
+from corate.core.entries import leading, ranks_within
 from corate.core.measures import settle
 from corate.core.packing import INDEX, Array
 from corate.core.scores import Scores

@@ -56,16 +56,16 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class HeldOut:
     """What users did in the held-out rows."""
 
     by_newcomers: Wanted  # the users who have no past
     by_all: Wanted
     draws: Array  # the lowest hashes of the users who have a past and a hit
 
-    def __add__(self, other: Outcome) -> Outcome:
+    def __add__(self, other: HeldOut) -> HeldOut:
         draws = np.sort(np.r_[self.draws, other.draws])[:MOST_USERS]
-        return Outcome(self.by_newcomers + other.by_newcomers, self.by_all + other.by_all, draws)
+        return HeldOut(self.by_newcomers + other.by_newcomers, self.by_all + other.by_all, draws)
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Backtest:
     days: float | None
     past: Matrix
     offered: Array  # the items that existed in the past
-    outcome: Outcome
+    outcome: HeldOut
     users: Blocks[UserBlock]  # a sample of those who have a past and a hit
     hits: Blocks[Pattern]
     drawn: Blocks[Pattern]  # the same users, cut as the past's are
@@ -138,7 +138,7 @@ def hold_out(
 
     judged = source.blocks.zip(past.blocks, hits_of)
     judged, outcome = cache.compute_and_reduce(
-        judged.map(lambda own: ([own], own.outcome(len(offered)))), Outcome.__add__
+        judged.map(lambda own: ([own], own.outcome(len(offered)))), HeldOut.__add__
     )
     outcome = replace(outcome, draws=outcome.draws[:most_users])
     highest = outcome.draws.max(initial=0)
@@ -172,13 +172,13 @@ class _Judged:
     def eligible(self) -> Array:
         return (self.hits.lengths > 0) & (self.users.ratings.lengths > 0)
 
-    def outcome(self, item_count: int) -> Outcome:
+    def outcome(self, item_count: int) -> HeldOut:
         lengths = self.users.ratings.lengths
         draws = np.sort(hash_ids(self.users.user_ids)[self.eligible])[:MOST_USERS]
         by_newcomers, by_all = (
             Wanted.of(self.hits, whose, item_count) for whose in (lengths == 0, lengths >= 0)
         )
-        return Outcome(by_newcomers, by_all, draws)
+        return HeldOut(by_newcomers, by_all, draws)
 
     def sample(self, highest: int) -> _Judged:
         drawn = self.eligible & (hash_ids(self.users.user_ids) <= highest)

@@ -6,6 +6,7 @@ from operator import itemgetter
 import numpy as np
 import pyarrow as pa
 
+from corate.core.entries import route
 from corate.core.packing import Array
 from corate.core.text_ids import ranges_of
 from corate.data.ids import dictionary_of
@@ -58,15 +59,6 @@ def merged_into(count: int, blocks: Blocks[T], join: Callable[[Sequence[T]], T])
 
     keyed = blocks.keyed_by_partition().map(lambda pair: (pair[0] * count // total, pair))
     return blocks.engine.cogroup(count, joined, keyed)
-
-
-def route(blocks: Array) -> Iterator[tuple[int, Array]]:
-    """For each number that occurs in `blocks`: that number, and the places at which it does."""
-    narrow = blocks.astype(np.min_scalar_type(blocks.max(initial=0)))  # which sorts by radix
-    order = np.argsort(narrow, kind="stable")
-    for block, places in enumerate(np.split(order, np.cumsum(np.bincount(narrow))[:-1])):
-        if len(places):
-            yield block, places
 
 
 def by_user_block(tables: Blocks[pa.Table], source: Partitioned) -> Blocks[pa.Table | None]:

@@ -10,12 +10,13 @@ import numpy as np
 
 from corate.core.baskets import Baskets, Totals, companions
 from corate.core.candidates import Candidates
+from corate.core.entries import route
 from corate.core.events import SALE, Events, net_of_refunds
 from corate.core.packing import INDEX
 from corate.data.matrix import Matrix
 from corate.engine import Blocks, Broadcast, Cache
 from corate.settings import Settings
-from corate.stages.blocks import block_size, cut, route
+from corate.stages.blocks import block_size, cut
 from corate.stages.gather import BLOCKS_HELD
 from corate.stages.rules import Listable
 

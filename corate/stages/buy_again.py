@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from corate.core.again import Repeats, habits
-from corate.core.csr import pair_keys
+from corate.core.entries import pair_keys
 from corate.core.events import BARRED, net_of_refunds
 from corate.core.links import Links
 from corate.core.ranked import best_of

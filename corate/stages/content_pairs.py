@@ -52,7 +52,7 @@ def content_scorer(
 
     def query_of(block: UserBlock, asked: Pattern) -> _Query:
         own = block.ratings.only(asked.lengths > 0)
-        return _Query(own.with_levels(scale.preference(own.levels)), asked.only(asked.lengths > 0))
+        return _Query(own.mapped(scale.preference), asked.only(asked.lengths > 0))
 
     def cosines(query: _Query, rows: CSR) -> Scores:
         parts, values = [Scores.empty()], rows.values

@@ -69,7 +69,7 @@ def match_users(
     shared, scale = cache.broadcast(blend), matrix.scale
 
     def whole(block: UserBlock, found: Candidates) -> _Batch:
-        preferences = block.ratings.with_levels(scale.preference(block.ratings.levels))
+        preferences = block.ratings.mapped(scale.preference)
         return _Batch(0, block.user_ids, preferences, block.seen, found)
 
     def profile(batch: _Batch, blocks: Iterator[CSR]) -> _Batch:

@@ -7,7 +7,7 @@ import numpy as np
 from corate.core import softmax
 from corate.core.packing import Array
 from corate.core.trends import TREND_NAMES, ItemFeatures
-from corate.stages.backtest import MOST_USERS, Backtest, Outcome
+from corate.stages.backtest import MOST_USERS, Backtest, HeldOut
 from corate.stages.learning import LEAST_USERS
 
 DEMAND_WINDOWS = 2  # the latest of the backtest's
@@ -44,7 +44,7 @@ def learn_demand(
     return chances / chances.max()
 
 
-def _hits(outcome: Outcome) -> Array:
+def _hits(outcome: HeldOut) -> Array:
     newcomers, everyone = outcome.by_newcomers, outcome.by_all
     hits = newcomers.users * newcomers.shares + _NEWCOMER_PRIOR * everyone.shares
     return hits * (min(everyone.users, MOST_USERS) / hits.sum())

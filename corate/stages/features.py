@@ -24,15 +24,15 @@ _VECTOR_MARKS = r"\s,;()\[\]"
 
 
 @dataclass(frozen=True)
-class Entries(Packed):
+class FeatureEntries(Packed):
     items: Array
     features: Array
     values: Array
 
     @staticmethod
-    def of(items: Array, features: Array, values: Array) -> Entries:
+    def of(items: Array, features: Array, values: Array) -> FeatureEntries:
         used = values != 0
-        return Entries(items[used].astype(INDEX), features[used].astype(INDEX), values[used])
+        return FeatureEntries(items[used].astype(INDEX), features[used].astype(INDEX), values[used])
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Features:
     """Those of one column, numbered from 0 and not yet scaled."""
 
     names: pa.Array
-    entries: Blocks[Entries]
+    entries: Blocks[FeatureEntries]
 
 
 def labelled(field: Field, values: pa.Array) -> pa.Array:
@@ -54,7 +54,7 @@ def dimensions(field: Field, count: int) -> pa.Array:
 def category_features(items: Catalogue, field: Field, cells: pa.Array) -> Features:
     categories = Categories.of(cells, field.separators)
     rows = categories.of_items
-    entries = Entries.of(rows.per_entry(rows.ids), rows.indices, np.ones(rows.size))
+    entries = FeatureEntries.of(rows.per_entry(rows.ids), rows.indices, np.ones(rows.size))
     return Features(labelled(field, categories.names), items.table.engine.parallelize([entries]))
 
 
@@ -74,18 +74,18 @@ def number_features(
     return Features(names, items.table.engine.parallelize([entries]))
 
 
-def quarter_turn(items: Array, numbers: Array) -> Entries:
+def quarter_turn(items: Array, numbers: Array) -> FeatureEntries:
     """Lay the numbers, by rank, along an arc from "low" to "high".
 
     Under a cosine, one scaled value would make large numbers alike and small ones like nothing.
     """
     _, levels, counts = np.unique(numbers, return_inverse=True, return_counts=True)
     if len(counts) < 2:
-        return Entries.of(items[:0], items[:0], numbers[:0])
+        return FeatureEntries.of(items[:0], items[:0], numbers[:0])
     ranks = np.cumsum(counts) - counts / 2
     share = ((ranks - ranks[0]) / (ranks[-1] - ranks[0]))[levels]
     values = np.sin(np.pi / 2 * np.r_[1 - share, share])
-    return Entries.of(np.tile(items, 2), np.repeat([0, 1], len(items)), values)
+    return FeatureEntries.of(np.tile(items, 2), np.repeat([0, 1], len(items)), values)
 
 
 def vector_features(items: Catalogue, field: Field, ids: Broadcast[pa.Array]) -> Features:
@@ -103,11 +103,11 @@ def vector_features(items: Catalogue, field: Field, ids: Broadcast[pa.Array]) ->
             f"but that of item {shown(other)} has {most}. {advice}"
         )
 
-    def parse(part: pa.Table) -> Entries:
+    def parse(part: pa.Table) -> FeatureEntries:
         rows, values = split_cells(part[name].combine_chunks(), _VECTOR_MARKS)
         places = np.arange(len(rows)) - np.searchsorted(rows, rows)
         numbers = encode_ids(part["item"], ids.value)[rows]
-        return Entries.of(numbers, places, values.cast(pa.float64()).to_numpy())
+        return FeatureEntries.of(numbers, places, values.cast(pa.float64()).to_numpy())
 
     return Features(dimensions(field, max(lengths, default=0)), in_batches(items, name).map(parse))
 

@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from corate.core.candidates import ITEM_KINDS, KINDS, SOURCES, UNUSED, Candidates, Kind
-from corate.core.csr import Pattern, indptr_of
+from corate.core.csr import Pattern
+from corate.core.entries import indptr_of
 from corate.core.packing import INDEX, Array
 from corate.core.top_n import TopN
 from corate.data.ids import decode_ids

@@ -120,7 +120,7 @@ class _Compared:
     baseline: Baseline | None
 
     def __call__(self, ratings: CSR) -> CSR:
-        rows = ratings.with_levels(self.how.values(ratings.levels))
+        rows = ratings.mapped(self.how.values)
         if self.baseline:
             biases = rows.per_entry(self.baseline.user_biases(rows))
             return rows.with_values(residuals(rows.values, self.baseline.of(biases, rows.indices)))
@@ -137,7 +137,7 @@ def _compared(matrix: Matrix, settings: Settings) -> _Compared:
         return _Compared(how, None)
     if not on_preferences:
         return _Compared(how, matrix.baseline)
-    rows = matrix.blocks.map(lambda b: b.ratings.with_levels(how.values(b.ratings.levels)))
+    rows = matrix.blocks.map(lambda b: b.ratings.mapped(how.values))
     sums = rows.map(lambda own: np.bincount(own.indices, own.values, len(counts))).reduce(np.add)
     return _Compared(how, fit_baseline(rows, counts, sums, (0.0, np.inf), settings.prediction))
 

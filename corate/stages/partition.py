@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corate.core.csr import Histogram, encode
-from corate.core.events import BARRED, LEARN, SALE, SEEN, Events
+from corate.core.entries import route
+from corate.core.events import BARRED, FLAG_COLUMNS, Events
 from corate.core.packing import INDEX, Array
 from corate.core.scale import Extremes
 from corate.core.text_ids import ranges_of
@@ -21,10 +22,9 @@ from corate.data.matrix import EventBlock, Partitioned
 from corate.engine import Cache
 from corate.errors import InputError
 from corate.settings import Settings
-from corate.stages.blocks import cut_to_fit, neighbour_room, route
+from corate.stages.blocks import cut_to_fit, neighbour_room
 from corate.stages.gather import BLOCKS_HELD
 
-_FLAGS = {"learn": LEARN, "seen": SEEN, "sale": SALE}
 _PARTS_HELD = 8
 
 
@@ -139,8 +139,10 @@ def _events(chunk: pa.Table, item_ids: pa.Array) -> Events:
         else:
             codes, levels = encode(values.cast(pa.float64()).to_numpy())
     flags = np.empty(0, np.uint8)
-    if _FLAGS.keys() & set(names):
-        columns = (bit * chunk[n].to_numpy() if n in names else bit for n, bit in _FLAGS.items())
+    if FLAG_COLUMNS.keys() & set(names):
+        columns = (
+            bit * chunk[n].to_numpy() if n in names else bit for n, bit in FLAG_COLUMNS.items()
+        )
         flags = np.asarray(sum(columns), np.uint8)
     times = chunk["time"].to_numpy() if "time" in names else np.empty(0)
     return Events(

@@ -6,7 +6,8 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from corate.core.csr import CSR, Histogram, Pattern, encode, indptr_in, split_keys
+from corate.core.csr import CSR, Histogram, Pattern, encode
+from corate.core.entries import indptr_in, split_keys
 from corate.core.events import BARRED, LEARN, SEEN, net_of_refunds
 from corate.core.packing import INDEX, Array
 from corate.core.repeats import decay, merge_repeats

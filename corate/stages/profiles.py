@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from corate.core.content import Vocabulary
-from corate.core.csr import CSR, Histogram, encode, indptr_in, pair_keys
+from corate.core.csr import CSR, Histogram, encode
+from corate.core.entries import indptr_in, pair_keys, route
 from corate.core.packing import INDEX, Array
 from corate.data.attributes import by_number
 from corate.data.interactions import Catalogue
@@ -17,8 +18,8 @@ from corate.engine import Blocks, Broadcast, Cache
 from corate.errors import InputError
 from corate.settings import Settings
 from corate.stages import features
-from corate.stages.blocks import block_size, cut, route
-from corate.stages.features import Entries, Features
+from corate.stages.blocks import block_size, cut
+from corate.stages.features import FeatureEntries, Features
 from corate.stages.fields import Field, fields_of
 from corate.stages.text import text_features
 
@@ -60,7 +61,7 @@ def item_profiles(
     cuts = cut(room, Histogram.of(counts).pairs(), most, cache.engine.cores)
     weights = np.array([field.weight for field in used])
 
-    def pack(index: int, own: list[Entries]) -> CSR:
+    def pack(index: int, own: list[FeatureEntries]) -> CSR:
         return profiles_of(np.arange(*cuts[index : index + 2], dtype=INDEX), own, firsts, weights)
 
     blocks = cache.engine.cogroup(len(cuts) - 1, pack, entries.flat_map(lambda p: _split(p, cuts)))
@@ -76,9 +77,9 @@ def item_profiles(
     return ItemProfiles(cache.compute(blocks), lengths, *shared, cache.broadcast(labels), used)
 
 
-def profiles_of(ids: Array, parts: list[Entries], firsts: Array, weights: Array) -> CSR:
+def profiles_of(ids: Array, parts: list[FeatureEntries], firsts: Array, weights: Array) -> CSR:
     """Column c has the features from `firsts[c]` on, and the squared length `weights[c]`."""
-    parts = [Entries.of(np.empty(0), np.empty(0), np.empty(0)), *parts]
+    parts = [FeatureEntries.of(np.empty(0), np.empty(0), np.empty(0)), *parts]
     arrays = zip(*((part.items, part.features, part.values) for part in parts), strict=True)
     items, columns, values = map(np.concatenate, arrays)
     order = np.argsort(pair_keys(items, columns))
@@ -122,14 +123,18 @@ def _is_dense(field: Field, settings: Settings) -> bool:
     return embedded or field.kind in ("number", "vector")
 
 
-def _shifted(entries: Blocks[Entries], first: int) -> Blocks[Entries]:
-    return entries.map(lambda part: Entries(part.items, part.features + INDEX(first), part.values))
+def _shifted(entries: Blocks[FeatureEntries], first: int) -> Blocks[FeatureEntries]:
+    return entries.map(
+        lambda part: FeatureEntries(part.items, part.features + INDEX(first), part.values)
+    )
 
 
-def _count_entries(entries: Blocks[Entries], item_count: int, feature_count: int) -> list[Array]:
+def _count_entries(
+    entries: Blocks[FeatureEntries], item_count: int, feature_count: int
+) -> list[Array]:
     """The number of entries of each item, and of each feature."""
 
-    def count(_: int, parts: Iterator[Entries]) -> list[Array]:
+    def count(_: int, parts: Iterator[FeatureEntries]) -> list[Array]:
         counts = np.zeros(item_count + feature_count, np.int64)
         for part in parts:
             counts += np.bincount(np.r_[part.items, part.features + item_count], None, len(counts))
@@ -138,6 +143,6 @@ def _count_entries(entries: Blocks[Entries], item_count: int, feature_count: int
     return np.split(entries.map_partitions(count).reduce(np.add), [item_count])
 
 
-def _split(part: Entries, cuts: Array) -> Iterator[tuple[int, Entries]]:
+def _split(part: FeatureEntries, cuts: Array) -> Iterator[tuple[int, FeatureEntries]]:
     for block, places in route(np.searchsorted(cuts, part.items, "right") - 1):
-        yield block, Entries(part.items[places], part.features[places], part.values[places])
+        yield block, FeatureEntries(part.items[places], part.features[places], part.values[places])

@@ -76,7 +76,7 @@ def evidence_of(
 ) -> Blocks[Evidence]:
     def own(block: UserBlock) -> Evidence:
         preferences, nothing = (
-            block.ratings.with_levels(scale.preference(block.ratings.levels)),
+            block.ratings.mapped(scale.preference),
             Candidates.merged([]),
         )
         return Evidence(preferences, block.seen, nothing, nothing)

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from corate.core import segments
 from corate.core.candidates import Candidates
-from corate.core.csr import Pattern, pair_keys, split_keys
+from corate.core.csr import Pattern
+from corate.core.entries import pair_keys, route, split_keys
 from corate.core.links import Links
 from corate.core.packing import INDEX, Array
 from corate.core.segments import Counts, Tilt
@@ -24,7 +25,7 @@ from corate.data.tables import POPULAR_BY_SEGMENT
 from corate.engine import Blocks, Broadcast, Cache, Table
 from corate.errors import InputError
 from corate.settings import Settings
-from corate.stages.blocks import block_size, by_user_block, route
+from corate.stages.blocks import block_size, by_user_block
 from corate.stages.further_lists import parts_of
 from corate.stages.lists import Listing
 

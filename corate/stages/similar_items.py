@@ -7,13 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from corate.core.candidates import Candidates
-from corate.core.csr import pair_keys
+from corate.core.entries import pair_keys, route
 from corate.core.lookup import distinct
 from corate.core.neighbours import Neighbours
 from corate.core.packing import Array
 from corate.core.ranked import best_of, plain, summed
 from corate.engine import Blocks, Broadcast, Cache
-from corate.stages.blocks import route
 from corate.stages.rules import Listable
 from corate.stages.tables import in_parts
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corate.core.csr import pair_keys, split_keys
+from corate.core.entries import pair_keys, split_keys
 from corate.core.lookup import distinct
 from corate.data.cells import stated
 from corate.data.ids import IdCounts, encode_ids
@@ -16,7 +16,7 @@ from corate.data.interactions import Catalogue
 from corate.engine import Blocks, Broadcast, Cache, Table
 from corate.errors import InputError
 from corate.settings.catalogue import ContentSettings
-from corate.stages.features import Entries, Features, dimensions, in_batches, labelled
+from corate.stages.features import FeatureEntries, Features, dimensions, in_batches, labelled
 from corate.stages.fields import Field
 
 _DOCUMENTS = pa.schema({"item": pa.int32(), "words": pa.list_(pa.string())})
@@ -77,12 +77,12 @@ def _tfidf(parts: Blocks[pa.Table], frequencies: IdCounts, field: Field, cache: 
     words = cache.broadcast(frequencies.ids[1:])
     rarity = cache.broadcast(np.log((frequencies.counts[0] + 1) / (frequencies.counts[1:] + 1)))
 
-    def weigh(part: pa.Table) -> Entries:
+    def weigh(part: pa.Table) -> FeatureEntries:
         items = part["item"].to_numpy()[pc.list_parent_indices(part["words"]).to_numpy()]
         numbers = encode_ids(pc.list_flatten(part["words"]), words.value)
         keys, counts = np.unique(pair_keys(items, numbers), return_counts=True)
         items, numbers = split_keys(keys)
-        return Entries.of(items, numbers, counts * rarity.value[numbers])
+        return FeatureEntries.of(items, numbers, counts * rarity.value[numbers])
 
     return Features(labelled(field, words.value), parts.map(weigh))
 
@@ -92,8 +92,10 @@ def _word2vec(documents: Table, field: Field, size: int, cache: Cache) -> Featur
         raise InputError("content.text=word2vec needs Spark ML. Set engine.name=spark.")
     from corate.engine.spark.word2vec import embed
 
-    def entries(part: pa.Table) -> Entries:
+    def entries(part: pa.Table) -> FeatureEntries:
         items, values = part["item"].to_numpy(), pc.list_flatten(part["vector"]).to_numpy()
-        return Entries.of(np.repeat(items, size), np.tile(np.arange(size), len(items)), values)
+        return FeatureEntries.of(
+            np.repeat(items, size), np.tile(np.arange(size), len(items)), values
+        )
 
     return Features(dimensions(field, size), cache.persist(embed(documents, size)).map(entries))

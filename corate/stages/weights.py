@@ -39,7 +39,7 @@ class Weigher:
             return neighbours
         rows = rows.narrowed()
         if self.learns:
-            preferences = rows.with_levels(self.scale.preference(rows.levels))
+            preferences = rows.mapped(self.scale.preference)
             learned = learned_weights(
                 neighbours,
                 preferences,

@@ -102,7 +102,9 @@ def execute(
         scratch, submit = Path(name), ["spark-submit", "--master", run.master or SPARK]
         if run.what not in SETTINGS:
             on_spark = run.what.startswith("spark")
-            launcher = [*submit, "--driver-memory=4g"] if on_spark else [python]
+            # A Spark that is stopped would leave its blocks behind.
+            room = ["--driver-memory=4g", f"--conf=spark.local.dir={scratch}"]
+            launcher = [*submit, *room] if on_spark else [python]
             peer: list[str | Path] = [Path(__file__).with_name("peers.py"), run.what, ratings]
             return Outcome(measure([*launcher, *peer, scratch / "out"], scratch, limit))
         if run.data.startswith("visitors-30m"):

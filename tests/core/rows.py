@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from corate.core.csr import CSR, Histogram, encode, indptr_of
+from corate.core.csr import CSR, Histogram, encode
+from corate.core.entries import indptr_of
 from corate.core.measures import MEASURES
 from corate.core.packing import INDEX
 from corate.core.topk import Search

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from corate.core.blend import Blend
 from corate.core.candidates import CONTENT, Candidates, Kind
 from corate.core.content import Vocabulary, user_profiles
-from corate.core.csr import CSR, encode, indptr_of
+from corate.core.csr import CSR, encode
+from corate.core.entries import indptr_of
 from corate.core.packing import INDEX
 from corate.core.scores import Scores
 

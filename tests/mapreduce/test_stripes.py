@@ -15,7 +15,7 @@ PLACES = st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6)), unique=True)
 
 
 def entries(places):
-    return stripes.Entries(*np.array(places, np.int64).reshape(-1, 2).T)
+    return stripes.Coordinates(*np.array(places, np.int64).reshape(-1, 2).T)
 
 
 @given(PLACES, PLACES, PLACES, st.integers(1, 30), st.integers(1, 30))

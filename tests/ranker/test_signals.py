@@ -11,7 +11,8 @@ from scipy.special import log_softmax
 
 from corate.core import follows, softmax
 from corate.core.candidates import Candidates, Kind
-from corate.core.csr import CSR, Pattern, encode, indptr_of
+from corate.core.csr import CSR, Pattern, encode
+from corate.core.entries import indptr_of
 from corate.core.events import Events
 from corate.core.links import Links, strongest
 from corate.core.packing import INDEX

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corate.core.csr import indptr_of
 from corate.core.diversity import diversified
+from corate.core.entries import indptr_of
 from corate.core.links import Links
 from corate.core.packing import INDEX
 from corate.core.ranked import plain
