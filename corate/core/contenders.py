@@ -19,16 +19,25 @@ def contenders(
 
     It may leave out those that are more than `margin` below the `wanted` highest.
     """
-    above = _count_above(values, 0, count, floor)
-    if 2 * above > 3 * wanted:
-        floor = max(floor, _raised(values, count, floor, wanted) - margin)
+    found = _collect(values, count, floor, 3 * wanted // 2, places)
+    if 2 * found <= 3 * wanted:
+        return found
+    floor = max(floor, _raised(values, count, floor, wanted) - margin)
+    return _collect(values, count, floor, count, places)
+
+
+@inlined
+def _collect(values: Array, count: int, floor: float, most: int, places: Array) -> int:
+    """It gives up once there are more than `most`."""
     found = 0
-    for first in range(0, count if above else 0, _GROUP):
+    for first in range(0, count, _GROUP):
         end = min(first + _GROUP, count)
-        if _count_above(values, first, end, floor):
-            for index in range(unsigned(first), unsigned(end)):
-                places[unsigned(found)] = index
-                found += values[index] > floor
+        above = _count_above(values, first, end, floor)
+        if found + above > most:
+            return most + 1
+        for index in range(unsigned(first), unsigned(end if above else first)):
+            places[unsigned(found)] = index
+            found += values[index] > floor
     return found
 
 

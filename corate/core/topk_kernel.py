@@ -88,7 +88,8 @@ def compile_for(finish: Callable[[Pair, float], float], lanes: int) -> tuple[Any
                 options.column_count,
             )
             value = finish(pair, options.shrinkage)
-            return min(value, 1.0) if n >= options.min_overlap else 0.0
+            value = 1.0 if value > 1.0 else value  # with `min`, the loops would not be vectorised
+            return value if n >= options.min_overlap else 0.0
 
         def look_ahead(entry: int, lines: int) -> None:
             prefetch(indptr, query_indices[min(entry + 16, last_entry)])
