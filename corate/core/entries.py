@@ -1,4 +1,4 @@
-"""LaneRows that belong to rows, as flat arrays. It is plain NumPy, so MapReduce shares it."""
+"""Entries that belong to rows, as flat arrays. It is plain NumPy, so MapReduce shares it."""
 
 from collections.abc import Iterator
 

@@ -41,7 +41,7 @@ def tune(sources: Sources, settings: Settings, progress: Progress) -> tuple[Sett
     with split(sources, settings, progress) as test:
         # This test is needed whatever the search finds, and it says how long a trial will take.
         began = monotonic()
-        played = given = play(test.folds, settings, progress, test.cache)
+        given = play(test.folds, settings, progress, test.cache)
         pace = (monotonic() - began) / _TRIALS_IN_A_TEST
         validation = validation_of(test, settings.rules.offer_seen)
         moves = moves_for(metric, sources)
@@ -53,12 +53,14 @@ def tune(sources: Sources, settings: Settings, progress: Progress) -> tuple[Sett
             )
         finally:
             trials.release()
-        gain = None
-        if best is not settings:
+        if best is settings:
+            evaluation = measure(test, given, best, {})
+            untuned, gain = evaluation["groups"]["all"][MODEL], None
+        else:
             played = play(test.folds, best, Progress(quiet=True), test.cache)
+            evaluation = measure(test, played, best, {})
+            untuned = score(given.rounds, ["all"])["all"][MODEL]
             gain = _gain(played.rounds, given.rounds, metric)
-        evaluation = measure(test, played, best, {})
-        untuned = score(given.rounds, ["all"])["all"][MODEL]
     return best, evaluation | {
         "tuning": {
             "metric": metric,
